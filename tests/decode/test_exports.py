@@ -157,7 +157,7 @@ def test_sea_birds_bad_flag_is_missing(workspace, write):
         (EXPORTS["RBR"][0].replace("Temp     Pres", ""), "`columns`"),
         (cnv(["scan: Scan Count"], "{n}"), "has no time"),
         (EXPORTS["Sea-Bird, a cast"][0] + cnv(["scan: Scan Count"], "{n}"), "has no time"),
-        ("Date,x\n201206,1\n201207,2\n", "`time_column`"),
+        ("Date,x\n201206,1\n201207,2\n", "`time_format`"),
         ("Date,Time,x\n010224,100000,1\n020224,100000,2\n", "date_order="),
         (
             "  Time   Temp   pH\n\nDate (MMDDYY) : 061324\n" + rows("{t:%H%M%S}   {a}   {b}"),

@@ -321,7 +321,9 @@ def test_a_stray_byte_renames_nothing_whether_the_file_grew_or_not(workspace, wr
     whole = start + at(3).encode() + b",4\xb3\n"
     workspace.ingest(write(start), "grown")
     for device in ("grown", "whole"):
-        [report] = workspace.ingest(write(whole), device).files
+        with pytest.raises(InputError, match="encoding='utf-8'"):
+            workspace.ingest(write(whole), device)
+        [report] = workspace.ingest(write(whole), device, encoding="utf-8").files
         assert column(workspace, device, "Temp °C") == [0.5, 1.5, 2.5, None]
         assert "undecodable_bytes" in {each.details.code for each in report.skipped}
 

@@ -21,7 +21,7 @@ from upriver.decode.row_order import RowOrder
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import ErrorDetails, InputError, details_of
 from upriver.model.text import plural
-from upriver.model.times import format_written, parse_written
+from upriver.model.times import DAY, format_written, parse_written
 
 OTHER_NAMES = "a heading of another table"
 NO_READABLE_TIME = "no readable time"
@@ -30,6 +30,9 @@ _NAME_LATER_COLUMNS = "if the columns changed, name all of the later rows' with 
 FEWEST_ROWS = 3  # Fewer skipped rows are only reported.
 _MANY_ROWS = 10
 _FAR_FUTURE = parse_written("2050-1-1")[0]
+# A year of two digits that has not come yet is of the last century. This limit holds for a
+# computer whose clock is behind.
+_NEAR_FUTURE, _YEAR = parse_written("2028-1-1")[0], 366 * DAY
 MOST_SINGLE_READINGS = 500
 _CELLS_COMPARED = 2**21  # Of a larger file, the rows at some of its times are compared.
 
@@ -51,6 +54,7 @@ class Findings:
     lines: tuple[int, int] | None = None  # of the first and the last row
     other_names: list[int] = field(default_factory=list)  # the first lines that head other tables
     future_rows: int = 0
+    starts_in_future: bool = False
     has_serial: bool = False  # Its header names an instrument, which may well be moved.
 
     def __post_init__(self) -> None:
@@ -58,7 +62,7 @@ class Findings:
         self.devices = dict(self.devices)
         self.channels = {name: Spread(*spread) for name, spread in self.channels.items()}
 
-    def add_block(self, block: Block, times: Times) -> None:
+    def add_block(self, block: Block, times: Times, arrival: int) -> None:
         self.rows += len(times)
         first, last = self.periods.get(block.sequence, (int(times[0]) + 1, int(times[0]) - 1))
         if times[0] <= last or (times[1:] <= times[:-1]).any():
@@ -74,8 +78,10 @@ class Findings:
             if block.device is None and _may_name_devices(column.channel):
                 key = f"{block.sequence}\t{column.channel}"
                 self.devices[key] = identities.with_names(self.devices.get(key, {}), column, times)
-        if self.periods[block.sequence][1] >= _FAR_FUTURE:
-            self.future_rows += int((times >= _FAR_FUTURE).sum())
+        future = max(arrival + _YEAR, _NEAR_FUTURE) if block.has_short_years else _FAR_FUTURE
+        if self.periods[block.sequence][1] >= future:
+            self.future_rows += int((times >= future).sum())
+            self.starts_in_future |= self.rows == len(times) and bool(times[0] >= future)
         ends = [block.position[0], block.position[-1], *(self.lines or ())]
         self.lines = (min(ends), max(ends))
         if not block.sequence:
@@ -128,7 +134,8 @@ def check(
         _refuse_single_readings(findings)
     if not settings.accepts("outlying_constant"):
         refuse_codes(findings.channels, is_known_code)
-    if findings.future_rows >= FEWEST_ROWS and not settings.accepts("future_times"):
+    is_future = findings.future_rows >= FEWEST_ROWS or findings.starts_in_future
+    if is_future and not settings.accepts("future_times"):
         _refuse_future(findings)
 
 
@@ -204,10 +211,10 @@ def _refuse_second_table(findings: Findings) -> None:
 def _refuse_future(findings: Findings) -> None:
     last = format_written(max(last for _, last in findings.periods.values()))[:10]
     raise InputError(
-        f"{findings.future_rows:,} rows are dated far in the future, up to {last}",
+        f"{plural(findings.future_rows, 'row')} would be dated far in the future, up to {last}",
         code="future_times",
-        advice="say how the times are written with {time_format}, write years in full in a copy, "
-        "or keep these times with {choices}",
+        advice="for years of two digits, give the earliest date with {start}; otherwise say how "
+        "the times are written with {time_format}, or keep them with {choices}",
         setting="accept",
         choices=["future_times"],
     )

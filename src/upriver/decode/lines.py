@@ -6,10 +6,11 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from functools import lru_cache
+from itertools import chain, filterfalse
 from typing import NamedTuple
 
-from upriver.decode.decoder import Content, Decoder, OutgrownLayout, Output, Rejects
+from upriver.decode.decoder import HEAD_BYTES, Content, Decoder, OutgrownLayout, Output, Rejects
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import ErrorDetails, InputError
@@ -32,14 +33,13 @@ _UNDECODABLE = ErrorDetails(
     setting="encoding",
 ).message()
 
-_LINE_BEYOND_ASCII = re.compile(b"(?:^|[\r\n])[^\r\n\x80-\xff]*+[\x80-\xff][^\r\n]*+")
 _NUL_RUN = re.compile("\0+")
 # It ends a text of fixed width, before a separator or a remark in brackets. Nothing is lost.
 _PADDING = re.compile('(?<=[A-Za-z])\0(?="?[,;\t\n]| \\()')
 
 
 class Encoding(NamedTuple):
-    """A stream's encoding. It is open until a whole line has had a byte beyond ASCII."""
+    """A stream's encoding. It is open if the head is plain ASCII, which fits them all."""
 
     name: str
     is_open: bool = False
@@ -51,15 +51,14 @@ class Encoding(NamedTuple):
 
 
 def survey_encoding(content: Content, settings: FormatSettings) -> Encoding:
-    """Returns the encoding of a stream's first line that is not plain ASCII."""
+    """Returns the encoding of a stream's head or, if that has misled, of the lines after it."""
     if settings.encoding:
         return Encoding(settings.encoding)
-    line, is_whole = _first_line_beyond_ascii(content)
-    if settings.is_unchecked and is_whole and not content.is_doubted:  # as release 0.1.0 read it
-        line = content.head[: max(map(content.head.rfind, b"\r\n"))]
+    head = content.head[: max(*map(content.head.rfind, b"\r\n"), 0)]
+    is_open = head.isascii()
+    later = _beyond_ascii(content) if is_open and content.is_doubted else b""
     try:
-        # UTF-16 needs an even number of bytes.
-        return Encoding(encoding_of(line + b" " * (len(line) % 2)), is_open=not is_whole)
+        return Encoding(_encoding_of(later if is_open else head), is_open)
     except InputError as error:
         raise InputError(
             error.message,
@@ -70,16 +69,20 @@ def survey_encoding(content: Content, settings: FormatSettings) -> Encoding:
         ) from None
 
 
-def _first_line_beyond_ascii(content: Content) -> tuple[bytes, bool]:
-    """Returns that line, if any, and whether it has ended. No later byte can change it then."""
-    rest = b""
-    for data in content.read() if content.is_doubted else [content.head]:
-        data = rest + data
-        end = max(*map(data.rfind, b"\r\n"), 0)
-        if not data[:end].isascii():
-            return next(_LINE_BEYOND_ASCII.finditer(data))[0], True
-        rest = data[end : end + LONGEST_LINE]
-    return rest if content.is_doubted else b"", False
+@lru_cache(1)  # Several formats ask in turn.
+def _encoding_of(lines: bytes) -> str:
+    return encoding_of(lines + b" " * (len(lines) % 2))  # UTF-16 needs an even number of bytes.
+
+
+def _beyond_ascii(content: Content) -> bytes:
+    """Returns a head's worth of the lines that are not ASCII. Latin-1 leaves their bytes alone."""
+    lines = (line for _, text in all_lines(content, "latin_1") for line in text.split("\n"))
+    found = bytearray()
+    for line in filterfalse(str.isascii, lines):
+        found += f"{line}\n".encode("latin_1")
+        if len(found) > HEAD_BYTES:
+            break
+    return bytes(found)
 
 
 def undecodable_lines(decoder: Decoder, first: int, text: str) -> Output:

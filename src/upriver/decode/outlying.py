@@ -11,8 +11,9 @@ from upriver.model.errors import InputError
 # Numbers that loggers write for no measurement, and that nature has no liking for: repeated
 # digits, the ends of 16 and 32 bits with any decimals, floats' fill values, and absolute zero.
 _MADE_UP = re.compile(
-    r"-?(99+(\.9+)?|999+[08]|888+(\.8+)?|777+(\.7+)?|10{9,})"
+    r"-?(99+(\.9+)?|999+[08]|888+(\.8+)?|777+(\.7+)?|10{6,})"
     r"|-?(9\.96921\d*e\+36|3\.402\d*e\+38|(1|9\.9+)e\+\d\d)"
+    r"|-?\d(\.\d{1,3})?e\+3\d|-(99\d\d|999\.\d\d?|819[01])"
     r"|-?(327\.?6\.?[78]|655\.?3\.?5|2147483647|4294967295)"
     r"|-(99+[08]|9\.9+|1111+|2222+|3333+|4444+|5555+|6666+|88\.8+|77\.7+|127|273(\.[12]\d?)?|459\.\d+)"
 )
@@ -81,7 +82,7 @@ class Spread(NamedTuple):
         has_range = self.readings - sum(self.codes.values()) >= _ENOUGH_OTHERS
         if has_range and _ABSOLUTE_ZERO.fullmatch(code):
             return 1
-        if has_range and gap > 5 * width and (is_nines or abs(number) > 3000):
+        if has_range and gap > 5 * width and (is_nines or number < -99 or number > 3000):
             return 1
         is_impossible = number < 0 and (least >= 0 or (_NINES.fullmatch(code) and number <= -99))
         if is_impossible or (gap > width and abs(number) > 99):

@@ -151,23 +151,28 @@ def without_qualifiers(cells: Sequence[str]) -> Sequence[str]:
 
 
 def read_cells(
-    cells: pl.Series, read: Callable[[pl.Series], pl.Series], *, only_numbers: bool
+    cells: pl.Series,
+    read: Callable[[pl.Series], pl.Series],
+    mark: str | None = None,
+    *,
+    only_numbers: bool,
 ) -> tuple[pl.Series, pl.Series | None]:
     """Reads cells as numbers, and returns the words that came with them, if any did.
 
-    `<0.01` is 0.01 with `<`, and `4.2*` is 4.2 with `*`. In a column of `only_numbers`, `Ice` is a
-    missing value with `Ice`.
+    `<0.01` is 0.01 with `<`, and `4.2*` is 4.2 with `*`. So is a column's own `mark`. In a column
+    of `only_numbers`, `Ice` is a missing value with `Ice`.
     """
     numbers = read(cells)
     if numbers.is_finite().sum() == cells.count():
         return numbers, None
     odd = cells.set(numbers.is_finite().fill_null(False), None)
-    bare = odd.str.extract(rf"{_LIMIT}(.+)", 2).fill_null(odd.str.extract(_FOOTNOTE, 1))
+    footnote = f"^(.*[0-9]) ?([*#†]{{1,3}}|{mark})$" if mark else _FOOTNOTE
+    bare = odd.str.extract(rf"{_LIMIT}(.+)", 2).fill_null(odd.str.extract(footnote, 1))
     limits = read(bare).fill_nan(None)
     says_why = odd.str.to_lowercase().is_in(list(_REASONS_FOR_NONE)).fill_null(False)
     says_why &= numbers.is_not_null() | only_numbers
     signs = (
-        odd.str.extract(_LIMIT).fill_null(odd.str.extract(_FOOTNOTE, 2)).set(limits.is_null(), None)
+        odd.str.extract(_LIMIT).fill_null(odd.str.extract(footnote, 2)).set(limits.is_null(), None)
     )
     return numbers.fill_null(limits).set(says_why, math.nan), odd.zip_with(says_why, signs)
 

@@ -351,7 +351,7 @@ class StreamReader:
             last = int(bundle.rows.record.max())
             self.state.last_reading = max(last, self.state.last_reading or 0)
         if self._findings and isinstance(output, Block) and len(output.written):
-            self._findings.add_block(output, self._placer.placed)
+            self._findings.add_block(output, self._placer.placed, self._decoder.arrival)
         while self._placer.unplaced:
             self._keep(self._placer.unplaced.pop(), record, rejects)
         return added

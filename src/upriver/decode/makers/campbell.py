@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, repeat
 from typing import NamedTuple
@@ -11,6 +11,7 @@ import polars as pl
 
 from upriver.decode.decoder import Block, Content, Output, Rejects, Survey
 from upriver.decode.lines import UNFINISHED_ROW, LineDecoder, head_text, opening_lines
+from upriver.decode.makers.moved_columns import moved_columns, numbers_in_row
 from upriver.decode.table import last_line
 from upriver.decode.table.cells import Table
 from upriver.decode.table.find_clock import find_clock
@@ -41,7 +42,7 @@ _PROCESSING = {
     **dict.fromkeys(("smm", "tmx", "tmn", "hst"), Traits(Kind.SAMPLE, "end")),
 }
 _COUNTER = Traits(Kind.COUNTER, "instant")
-_DEGREES = "Deg"
+DEGREES = "Deg"
 _STRONGEST_WIND, _WIDEST_DEVIATION = 120, 104  # a mean in km/h, and degrees
 # By how many outputs WindVector has. Speeds come before the direction, and its deviation after.
 _DIRECTION_PLACES = {1: 1, 2: 2, 3: 2, 4: 3}
@@ -121,26 +122,33 @@ def _mark_wind_vectors(outputs: list[Label]) -> None:
             mean = _PROCESSING["wvc"]._replace(is_direction=place == 0)
             label.traits = _SPREAD if place > 0 else mean
             if is_angle != (place >= 0):
-                label.unit = None if is_angle else _DEGREES
+                label.unit = None if is_angle else DEGREES
         elif is_angle and follows_speed:
             label.traits = _PROCESSING["wvc"]._replace(is_direction=True)
         follows_speed = not (element or is_angle)
 
 
-def _mark_directions_with_deviations(shape: Shape, found: FoundTable) -> None:
-    """Finds WindVector's option 4 by its values. Its header is that of a speed and a direction."""
-    columns = found.columns(found.names.cells if found.names else [])
-    for key in (key for key in columns if key.endswith("_WVc(1)")):
-        second, third = (key.replace("(1)", f"({n})") for n in (2, 3))
-        if second not in columns or third in columns:
-            continue
-        leading, following = (
-            pl.Series(columns[each]).cast(pl.Float64, strict=False) for each in (key, second)
-        )
-        is_no_speed = (leading.is_between(_STRONGEST_WIND, 360)).any()
-        if is_no_speed and not following.is_between(_WIDEST_DEVIATION, 360).any():
-            shape.traits |= {key: _PROCESSING["wvc"]._replace(is_direction=True), second: _SPREAD}
-            shape.units = {key: _DEGREES, second: _DEGREES} | shape.units
+def wind_pairs(names: Collection[str]) -> list[tuple[str, str]]:
+    """Returns WindVector's arrays of two outputs, whose header does not say what they are."""
+    stems = (name.removesuffix("(1)") for name in names if name.endswith("_WVc(1)"))
+    pairs = (stem for stem in stems if f"{stem}(2)" in names and f"{stem}(3)" not in names)
+    return [(f"{stem}(1)", f"{stem}(2)") for stem in pairs]
+
+
+def direction_pairs(columns: Mapping[str, Sequence[object]]) -> list[str]:
+    """Lists the pairs that are a direction and its deviation, WindVector's option 4, by values."""
+    names: list[str] = []
+    for pair in wind_pairs(columns):
+        first, second = (pl.Series(columns[key]).cast(pl.Float64, strict=False) for key in pair)
+        is_no_speed = first.is_between(_STRONGEST_WIND, 360).any()
+        if is_no_speed and not second.is_between(_WIDEST_DEVIATION, 360).any():
+            names += pair
+    return names
+
+
+def traits_in_pair(name: str) -> Traits:
+    """Returns what a column of such a pair holds. Both are in degrees."""
+    return _SPREAD if name.endswith("(2)") else _PROCESSING["wvc"]._replace(is_direction=True)
 
 
 class Toa5(TextTable):
@@ -152,6 +160,13 @@ class Toa5(TextTable):
     has_fp2 = True
     ruled_out = ("single_readings",)  # A flux table may come a row at a time.
     profile = Profile(time_column=("TIMESTAMP",))
+
+    def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
+        super().__init__(layout, settings, state)
+        self._last_row: list[float | None] = (state or {}).get("last_row", [])
+
+    def state(self) -> Json:
+        return super().state() | {"last_row": self._last_row}
 
     @classmethod
     def label(cls, header: Header) -> list[Label]:
@@ -169,10 +184,47 @@ class Toa5(TextTable):
     def read_cells(
         self, table: Table, positions: pl.Series, columns: dict[str, pl.Series]
     ) -> Output:
+        keys = [label.key for label in table.labels]
+        is_watched = table is self._table and keys[1:2] == ["RECORD"]
+        if is_watched and not self.settings.accepts("second_table"):
+            cells = [*columns.values()][: len(keys)]
+            moved = moved_columns(self._last_row, cells)
+            if moved:
+                row, order = moved
+                earlier = {key: column[:row] for key, column in columns.items()}
+                yield from self.read_cells(table, positions[:row], earlier) if row else ()
+                self._rename(positions[row], order)
+                table, positions = self._table, positions[row:]
+                later = {label.key: cells[n][row:] for n, label in enumerate(table.labels)}
+                yield from self.read_cells(table, positions, later)
+                return
+            self._last_row = numbers_in_row(cells, -1)
         for output in super().read_cells(table, positions, columns):
             if isinstance(output, Block):
                 output.table = table_name(self._header_now.about)
             yield output
+
+    def _use(self, header: Header) -> None:
+        self._last_row = []
+        super()._use(header)
+
+    def _rename(self, line: int, order: list[int]) -> None:
+        """Takes up the names that were given for columns that have changed places, or asks."""
+        header = self._header_now
+        for names in self.settings.later_columns or ():
+            if len(names) == len(header.names) and [*names] != header.names:
+                return self._use(self.later_header(header, names))
+        moved = [name for place, name in enumerate(header.names) if order[place] != place]
+        raise InputError(
+            f"the logger starts again here, and {moved[0]!r} and {moved[1]!r} seem to have "
+            "changed places",
+            line=line,
+            code="second_table",
+            advice="if so, name the columns from here on with {choices}; if not, give "
+            "{accept:second_table}",
+            setting="later_columns",
+            choices=[[header.names[place] for place in order]],
+        )
 
     @classmethod
     def station(cls, head: bytes) -> FileStation | None:
@@ -199,9 +251,11 @@ class Toa5(TextTable):
 
         It also tells WindVector's two kinds of pair apart.
         """
-        _mark_directions_with_deviations(shape, found)
-        cells = lines[found.data[0].line - 1].split(",")
         names = found.names.cells if found.names else []
+        directions = direction_pairs(found.columns(names))
+        shape.traits |= {name: traits_in_pair(name) for name in directions}
+        shape.units = dict.fromkeys(directions, DEGREES) | shape.units
+        cells = lines[found.data[0].line - 1].split(",")
         if len(cells) == len(names) and not all(cell.startswith('"') for cell in cells):
             for name, cell in zip(names, cells, strict=True):
                 if name in shape.roles and re.fullmatch(r'"\d+"', cell):

@@ -18,6 +18,8 @@ from upriver.decode.table.locate import SURVEYED_LINES, check_width
 from upriver.decode.table.profile import Profile
 from upriver.decode.table.text import TextTable
 from upriver.model import times
+from upriver.model.commits import Json
+from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 
 _BAD = "-9.990e-29"
@@ -36,7 +38,15 @@ _ORIGINS = {  # The best clock comes first.
 class SeaBird(TextTable):
     """Reads a `.cnv` file. It may join several casts, each with its own columns and origin."""
 
+    signature = r"\A\* Sea-Bird"
     other_lines = "[*#]"
+
+    def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
+        super().__init__(layout, settings, state)
+        self._scans: int = (state or {}).get("scans", 0)  # since the header
+
+    def state(self) -> Json:
+        return super().state() | {"scans": self._scans}
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
@@ -48,7 +58,8 @@ class SeaBird(TextTable):
         body = rest.partition("\n")[2].partition("* Sea-Bird")[0]
         header, end = _header(above), above.count("\n") + 1
         numbered = enumerate(body.split("\n")[:SURVEYED_LINES], end + 1)
-        rows = [Row(number, number, line.split()) for number, line in numbered if line.strip()]
+        lead = ["0"] * bool(header.about)
+        rows = [Row(n, n, [*lead, *line.split()]) for n, line in numbered if line.strip()]
         if rows:
             yield FoundTable([Row(end, end, ["*END*"])], None, [], rows, " "), header
 
@@ -63,6 +74,19 @@ class SeaBird(TextTable):
         for output in table.read(positions, columns | bad):
             yield _without_year(output, table) if isinstance(output, Block) else output
 
+    def _rows(self, text: str, first: int, *, more_may_follow: bool) -> Output:
+        """Starts each row with its seconds since the first, if there is only an interval."""
+        if text and self._header_now.about:
+            interval, lines = float(self._header_now.about[0]), text.split("\n")
+            for place in (place for place, line in enumerate(lines) if line.strip()):
+                lines[place] = f"{self._scans * interval:.6f} {lines[place]}"
+                self._scans += 1
+            text = "\n".join(lines)
+        return super()._rows(text, first, more_may_follow=more_may_follow)
+
+    def _why_unfinished(self, line: str) -> str | None:
+        return super()._why_unfinished("0 " * bool(self._header_now.about) + line)
+
     def _use(self, header: Header) -> None:
         keys = [label.key for label in make_unique(self.label(header))]
         origin = next(n for n, name in enumerate(header.names) if name in _ORIGINS)
@@ -72,8 +96,8 @@ class SeaBird(TextTable):
     def _take_heading(self, line: str) -> bool:
         if "*END*" in line:
             self._use(_header("\n".join(self._about)))
-            self._about = []
-        elif re.match("# (name|start_time|file_type) ", line):
+            self._about, self._scans = [], 0
+        elif re.match("# (name|start_time|file_type|interval) ", line):
             self._about = [line] if line.startswith("# name 0 ") else [*self._about, line]
             check_width(len(self._about))
         return line.startswith(("*", "#"))
@@ -89,18 +113,24 @@ def _without_year(block: Block, table: Table) -> Block:
 
 
 def _header(above: str) -> Header:
+    """Reads the lines above `*END*`. `about` has the seconds between rows that have no time."""
     if "# file_type = binary" in above:
         raise InputError("this .cnv is binary; convert it again with ASCII output")
     columns = re.findall(r"^# name \d+ = ([^:\n]+):[^\[\n]*(?:\[([^]\n]*)\])?", above, re.M)
     names = [name for name, _ in columns]
     units = [unit.rpartition(", ")[2] for _, unit in columns]  # as in `ITS-90, deg C`
+    interval = re.findall(r"^# interval = seconds: ([0-9]{1,6}(?:\.[0-9]+)?)\s*$", above, re.M)[:1]
+    if not _ORIGINS.keys().isdisjoint(names):
+        interval = []
+    elif interval and float(interval[0]):
+        names, units = ["timeS", *names], ["", *units]
     if (clock := next((name for name in _ORIGINS if name in names), None)) is None:
         raise InputError("this .cnv has no time; convert it again with a time variable")
     origin = _ORIGINS[clock]
     units[names.index(clock)] = origin.format(**_start(above)) if "{" in origin else origin
     # The other clocks are left out, as row counters are.
     names = ["#" if name.startswith("time") and name != clock else name for name in names]
-    return Header(names=names, units=units)
+    return Header(names=names, units=units, about=interval)
 
 
 def _start(header: str) -> dict[str, str]:

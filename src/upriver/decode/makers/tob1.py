@@ -24,6 +24,7 @@ from upriver.decode.makers.tob_records import (
     header_at_start,
     logger_times,
     record_type,
+    with_directions,
 )
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
@@ -74,13 +75,14 @@ class Tob1(Decoder):
         if not cls.recognises(content.head) or not (header := _header_at_start(content.head)):
             raise InputError("the TOB1 header is cut short, or its line endings were converted")
         if _EITHER_ORDER not in header["types"] and not content.is_doubted:
-            return Survey(header, settled=True)
+            return with_directions(Survey(header, True), cls(header, settings, None), content)
         lead = 0
         for vote in cls._votes_for_big_endian(cls(header, settings, None), content):
             if abs(lead := lead + vote) >= _DECISIVE_LEAD:
                 break
         layout = header | {"ieee8": "IEEE8B" if lead > 0 else "IEEE8L"}
-        return Survey(layout, settled=abs(lead) >= _DECISIVE_LEAD)
+        survey = Survey(layout, settled=abs(lead) >= _DECISIVE_LEAD)
+        return with_directions(survey, cls(layout, settings, None), content)
 
     @classmethod
     def station(cls, head: bytes) -> FileStation | None:
@@ -155,5 +157,5 @@ class Tob1(Decoder):
         records = np.frombuffer(data, record_type(header), count)
         written = pl.Series(logger_times(records["0"], records["1"]))
         positions = pl.int_range(first, first + count, eager=True)
-        columns = columns_of(header, records, skipped=2)
+        columns = columns_of(self.layout | header, records, skipped=2)
         return Block(written, positions, columns, table=table_name(header["about"]))

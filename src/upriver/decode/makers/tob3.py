@@ -15,7 +15,13 @@ import polars as pl
 
 from upriver.decode.decoder import Block, Column, Content, Decoder, Output, Rejects, Survey
 from upriver.decode.makers.campbell import campbell_station
-from upriver.decode.makers.tob_records import columns_of, header_at_start, logger_times, record_type
+from upriver.decode.makers.tob_records import (
+    columns_of,
+    header_at_start,
+    logger_times,
+    record_type,
+    with_directions,
+)
 from upriver.decode.table.labels import clean_name
 from upriver.model import times
 from upriver.model.commits import Json
@@ -79,7 +85,7 @@ class Tob3(Decoder):
         layout = header | _framing(header["table"])
         if not record_type(header).itemsize + 12 <= layout["frame"] <= LARGEST_FRAME:
             raise InputError("the header's frames are too small for a record, or over 64 KiB")
-        return Survey(layout, settled=True)
+        return with_directions(Survey(layout, settled=True), cls(layout, settings, None), content)
 
     @classmethod
     def station(cls, head: bytes) -> FileStation | None:

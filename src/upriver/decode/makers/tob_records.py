@@ -8,8 +8,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from upriver.decode.decoder import HEAD_BYTES, Column
-from upriver.decode.makers.campbell import campbell_labels
+from upriver.decode.decoder import HEAD_BYTES, Block, Column, Content, Decoder, Survey
+from upriver.decode.makers.campbell import (
+    DEGREES,
+    campbell_labels,
+    direction_pairs,
+    traits_in_pair,
+    wind_pairs,
+)
 from upriver.decode.table.cells import finite
 from upriver.decode.table.labels import make_unique
 from upriver.decode.table.rows import split_line
@@ -119,6 +125,19 @@ def record_type(header: Json) -> np.dtype[Any]:
     return np.dtype([(str(n), _field(kind)[0]) for n, kind in enumerate(header["types"])])
 
 
+def with_directions(survey: Survey, reader: Decoder, content: Content) -> Survey:
+    """Adds to a layout which of WindVector's pairs are directions, by the records in the head."""
+    names = [name for pair in wind_pairs(reader.layout["names"]) for name in pair]
+    if not names:
+        return survey
+    values: dict[str, list[object]] = {name: [] for name in names}
+    for output in reader.feed(content.head):
+        for column in output.columns if isinstance(output, Block) else ():
+            values.get(column.channel, []).extend(column.value)
+    layout = reader.layout | {"directions": direction_pairs(values)}
+    return Survey(layout, survey.settled and not content.fits_in_head)
+
+
 def columns_of(header: Json, records: Cells, skipped: int = 0) -> list[Column]:
     """Returns the readings in some records, without their first fields."""
     lines = (header[line] for line in ("names", "units", "processing", "about"))
@@ -130,6 +149,8 @@ def columns_of(header: Json, records: Cells, skipped: int = 0) -> list[Column]:
         column = Column(label.channel, pl.repeat(None, len(records), dtype=pl.Float64, eager=True))
         column.position, column.unit, column.serial = len(columns) + 1, label.unit, label.serial
         column.traits = label.traits
+        if label.key in header.get("directions", ()):
+            column.traits, column.unit = traits_in_pair(label.key), DEGREES
         if kind in _NUMBERS:
             column.value = finite(pl.Series(np.atleast_1d(cells)))
         else:

@@ -21,7 +21,7 @@ from upriver.decode.table.time_names import TIME_NAME
 
 _HEADER_WITHIN = 8
 _TAG = re.compile(r"#[A-Z]+")
-_DATE_AND_TIME = re.compile(r"date(\sand\s|\s?[&/]\s?|[\s_]?)time", re.I)
+_DATE_AND_TIME = re.compile(r"date(\sand\s|\s?[&/]\s?|[\s_]?)time|time ?stamp", re.I)
 _ANCHORS: tuple[Callable[[str], object], ...] = (
     dates.is_date,
     lambda cell: EPOCH.fullmatch(cell) or re.fullmatch(r"(19|20)\d{6}(\d\d){0,3}", cell),
@@ -52,7 +52,7 @@ def anchored_tables(rows: list[Row]) -> Iterator[FoundTable]:
             yield located
     # Times that count from a stated start may be any numbers.
     for number, row in enumerate(rows):
-        for index in (n for n, cell in enumerate(row.cells) if "since" in cell):
+        for index in (n for n, cell in enumerate(row.cells) if "since" in cell.lower()):
             if SINCE.search(row.cells[index]):
                 body = [r for r in rows[number:] if numbers.is_number(r.cell(index))]
                 if body and (located := _around(rows, index, numbers.is_number, body[0].line)):

@@ -60,7 +60,8 @@ class Table:
         channels = [
             self._qualified(self._parse(label, position, columns[label.key]), columns)
             for position, label in enumerate(self.labels)
-            if not label.skip and self.shape.is_channel(label.key)
+            if self.shape.is_channel(label.key)
+            and (not label.skip or self.shape.role(label.key).is_no_counter)
         ]
         usable = few_rows.are_filled(written)
         if written.has_nulls():
@@ -91,6 +92,7 @@ class Table:
             yearless=self.shape.clock.yearless,
             start=self.shape.clock.start,
             suspected_codes=self.shape.suspected_codes,
+            has_short_years=self.shape.clock.first_year is not None,
         )
         if self.shape.long or self.shape.device or self.shape.depth:
             outputs = self._split(block, columns, usable)
@@ -162,7 +164,9 @@ class Table:
             unit=role.unit_in_cells,
             missing=self.settings.missing or (),
         )
-        number, words = qualifiers.read_cells(cells, read, only_numbers=role.holds == "numbers")
+        number, words = qualifiers.read_cells(
+            cells, read, role.mark_in_cells, only_numbers=role.holds == "numbers"
+        )
         left = cells.set(number.is_not_null(), None) if number.count() < cells.count() else None
         return _Cells(label, position, number, left, role.holds == "numbers", words)
 

@@ -35,7 +35,14 @@ _SERIAL_OF_1970 = 25569  # Spreadsheets count days from 1899-12-30.
 _SECONDS_IN = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}
 
 # A heading such as `days since 2000-01-01`, after the CF conventions.
-SINCE = re.compile(rf"\b({'|'.join(_SECONDS_IN)})s? since (\d{{4}}-[^)\]]*)", re.I)
+SINCE = re.compile(
+    rf"(?<![a-z])({'|'.join(_SECONDS_IN)})s?[ _]since[ _]"
+    r"(\d{4}[-/][^)\]]*|\d\d?[-/.]\d\d?[-/.]\d{4}[^)\]]*|\d{4}(?![^)\]]))",
+    re.I,
+)
+# The counts of days that have a name, with their number on 1 January 1970.
+DAY_COUNTS = {"mjd": 40_587.0, "julian": 2_440_587.5, "matlab": 719_529.0}
+_FIRST_GREGORIAN_YEAR, _DAYS_IN_400_YEARS = 1583, 146_097
 
 RANGE = re.compile(r"((?:^|[ T])[0-9]{1,2}:[0-9]{2})-([0-9]{1,2}:[0-9]{2})$")
 EPOCH = re.compile(r"[1-4]?\d{9}(\d{3}){0,3}([.,]\d+)?|1\.\d+[eE]\+?(0?9|12)", re.A)
@@ -54,6 +61,7 @@ class Clock(BaseModel):
     carries_date: bool = False  # A row without a date has that of the row before it.
     ranges: str | None = None  # a column whose cells end like 10:00-11:00, which is no offset
     midnight_ends_day: bool = False  # 00:00 is written for 24:00.
+    first_year: int | None = None  # of the hundred that its years are in, if they have two digits
 
     @property
     def columns(self) -> list[str]:
@@ -78,6 +86,7 @@ class Clock(BaseModel):
         """Returns the format, or else in words what each column holds."""
         words = ", ".join(_WORDS.get(part, part.replace("_", " ")) for part in self.parts)
         described = "date and time" if [*self.parts] == ["stamp"] else self.format or words
+        described += f", from {self.first_year} on" * bool(self.first_year)
         return described + ", with 00:00 for 24:00" * self.midnight_ends_day
 
     def _known_parts(self) -> set[str]:
@@ -114,6 +123,8 @@ class Clock(BaseModel):
             starts = columns[self.ranges].str.replace(RANGE.pattern, "${1}")
             columns = {**columns, self.ranges: starts}
         written, offset = self._read(columns)
+        if self.first_year and self.first_year < dates.FIRST_SHORT_YEAR:
+            written = _before_year(written, self.first_year + 100)
         if self.midnight_ends_day:
             written += (written % times.DAY == 0).cast(pl.Int64) * times.DAY
         return written, offset
@@ -137,7 +148,7 @@ class Clock(BaseModel):
                 self.stamps(cells["stamp"]), self.order, self.iso_form
             )
         elif "since" in cells:
-            written, offset = _since(cells["since"], self.format or self.parts["since"])
+            written, offset = _since(cells["since"], self.parts["since"], self.format)
         elif "epoch" in cells:
             written, offset = _epochs(cells["epoch"]), written
         elif "serial" in cells:
@@ -237,26 +248,43 @@ def _epochs(cells: pl.Series) -> pl.Series:
     ).to_series()
 
 
+def _before_year(written: pl.Series, year: int) -> pl.Series:
+    """Moves times back by whole centuries, until they lie before a year."""
+    moments = written.cast(pl.Datetime("ns"))
+    centuries = ((moments.dt.year() - year) // 100 + 1).clip(0)
+    return moments.dt.offset_by((centuries * -100).cast(pl.String) + "y").to_physical()
+
+
 def origins(heading: str) -> list[tuple[int, int, int | None]]:
     """Returns, for each `hours since TIME`, the seconds in one count, the time and its offset."""
     found = []
     for unit, origin in SINCE.findall(heading):
+        origin += "-1-1" * origin.isdigit()
+        # The calendar repeats after 400 years. Before it began, programs disagree on the days.
+        year = int(origin[:4]) if origin[:4].isdigit() else 0
+        is_early = _FIRST_GREGORIAN_YEAR <= year < times.FIRST_YEAR
+        origin = f"{year + 400}{origin[4:]}" if is_early else origin
         start, offset = dates.read_stamps(pl.Series([origin]), None, None).row(0)
-        found += [(_SECONDS_IN[unit.lower()], start, offset)] if start is not None else []
+        if start is not None:
+            start -= is_early * _DAYS_IN_400_YEARS * times.DAY
+            found.append((_SECONDS_IN[unit.lower()], start, offset))
     return found
 
 
-def _since(cells: pl.Series, heading: str) -> tuple[pl.Series, pl.Series]:
-    [(seconds, start, offset), *_] = origins(heading)
+def _since(cells: pl.Series, heading: str, time_format: str | None) -> tuple[pl.Series, pl.Series]:
+    if time_format in DAY_COUNTS:
+        seconds, start, offset = 86_400, -round(DAY_COUNTS[time_format] * 24) * times.HOUR, None
+    else:
+        [(seconds, start, offset), *_] = origins(time_format or heading)
     least, most = ((end - start) / times.SECOND / seconds for end in (times.EARLIEST, times.LATEST))
-    # Counts of more than 292 years do not fit in nanoseconds.
-    reach = 9e9 / seconds
-    written = _elapsed(cells, seconds, max(least, -reach), min(most, reach)) + start
+    # The count alone, or its origin, may not fit in nanoseconds.
+    origin, rest = divmod(start, times.SECOND)
+    written = _elapsed(cells, seconds, least, most, origin) + rest
     return written, pl.repeat(offset, len(cells), dtype=pl.Int64, eager=True)
 
 
-def _elapsed(cells: pl.Series, unit: int, least: float, most: float) -> pl.Series:
-    """Converts counts of `unit` seconds to nanoseconds, rounded to the millisecond."""
+def _elapsed(cells: pl.Series, unit: int, least: float, most: float, origin: int = 0) -> pl.Series:
+    """Converts counts of `unit` seconds after `origin` to nanoseconds, to the millisecond."""
     counts = _numbers(cells)
     seconds = exact = _where(counts.is_between(least, most), counts) * unit
     # A cell with few decimals may be within its own rounding of a whole second or minute.
@@ -265,4 +293,4 @@ def _elapsed(cells: pl.Series, unit: int, least: float, most: float) -> pl.Serie
     for step, within in ((1, blur), (60, blur / 2)) if unit > 60 else ():
         whole = (exact / step).round() * step
         seconds = whole.zip_with((exact - whole).abs() <= within, seconds)
-    return (seconds * 1000).round().cast(pl.Int64) * 10**6
+    return ((seconds * 1000).round().cast(pl.Int64) + origin * 1000) * 10**6

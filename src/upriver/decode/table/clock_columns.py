@@ -8,7 +8,7 @@ from statistics import median
 import polars as pl
 
 from upriver.decode.table import dates, numbers
-from upriver.decode.table.clock import EPOCH, Part, origins
+from upriver.decode.table.clock import DAY_COUNTS, EPOCH, Part, origins
 from upriver.decode.table.time_names import (
     DURATION,
     EXTREME,
@@ -41,6 +41,15 @@ _HALF = re.compile(r"[ap]\.? ?m\.?", re.I)
 _OF_ZONES = re.compile(r"^tz|zone|offset", re.I)
 _OWN_ZONE = re.compile(r":\d\d(\.\d+)? ?(z|utc|gmt|[-+]\d\d:?\d\d)$", re.I)
 _FRACTION = re.compile(r"[.,]0*[1-9]")
+_DAY_COUNT_NAMES = {
+    "mjd": r"(?<![a-z])mjd|modified.?julian",
+    "julian": r"(?<![a-z])jd|julian",
+    "matlab": r"datenum|matlab|mtime",
+}
+_CALENDAR: dict[Part, tuple[int, int]] = {  # the least and the most of each part
+    "month": (1, 12), "day": (1, 31), "hour": (0, 24), "minute": (0, 59),
+}  # fmt: skip
+_CALENDAR_WITHIN = 6  # columns
 _LONGEST_SERIAL_STEP = 0.05  # days
 
 
@@ -50,6 +59,7 @@ class ClockColumns:
     def __init__(self, sample: Sample, columns: Sample, named_by_user: bool) -> None:
         self.columns = columns
         self.named_by_user = named_by_user
+        self.formats: dict[str, str] = {}  # of the counts whose names do not give their origin
         self._sample = sample
         self._places = {name: place for place, name in enumerate(columns)}
 
@@ -64,7 +74,7 @@ class ClockColumns:
                 has_clock = any(
                     re.search(r"\d[:.]\d\d", c[8:]) and "00:00:00" not in c for c in cells
                 )
-                whole = has_clock or (cells[0].isdigit() and len(cells[0]) > 8)
+                whole = has_clock or bool(re.match("[0-9]{9}", cells[0]))
                 found.append(
                     self._with_extras({"stamp": name}) if whole else self._dated({"stamp": name})
                 )
@@ -85,11 +95,17 @@ class ClockColumns:
         is_date = self.named_by_user or re.search("date|datum|fecha", name, re.I)
         return bool(is_date) and self._mostly(name, _SHORT_DATE.fullmatch)
 
-    def counts(self) -> list[dict[Part, str]]:
+    def counts(self, stated: str | None) -> list[dict[Part, str]]:
+        """Finds counts of time. `stated` is a header's words such as `days since 2000-01-01`."""
         found: list[dict[Part, str]] = []
-        for name in filter(self._may_be_time, self.columns):
+        for name in self.columns:
             if origins(name) and self._mostly(name, numbers.is_number):
                 found.append({"since": name})
+            elif time_format := self._day_count(name) or self._as_stated(name, stated):
+                found.append({"since": name})
+                self.formats[name] = time_format
+            elif not self._may_be_time(name):
+                continue
             elif self._mostly(name, EPOCH.fullmatch) and not self._mostly(name, _is_compact_date):
                 found.append({"epoch": name})
             elif self._within(name, 20_000, 70_000) and re.search("date|time|serial", name, re.I):
@@ -97,6 +113,23 @@ class ClockColumns:
                 if ("date" in name.lower() or not whole_days) and not SIX_DIGITS.search(name):
                     found.append(self._dated({"serial": name}) if whole_days else {"serial": name})
         return found
+
+    def _day_count(self, name: str) -> str | None:
+        """Returns the count of days that a column's name and its numbers both show."""
+        for count, pattern in _DAY_COUNT_NAMES.items():
+            days = DAY_COUNTS[count]
+            if re.search(pattern, name, re.I) and self._within(name, days - 25_567, days + 47_482):
+                return count  # from 1900 to 2100
+        return None
+
+    def _as_stated(self, name: str, stated: str | None) -> str | None:
+        if not stated or not (self.named_by_user or PLAIN_TIME_NAME.fullmatch(name)):
+            return None
+        is_unix = origins(stated)[0][:2] == (1, 0)
+        is_count = self._mostly(name, numbers.is_number)
+        return (
+            stated if is_count and not (is_unix or self._mostly(name, _is_compact_date)) else None
+        )
 
     def may_be_seconds(self, name: str) -> bool:
         """Tells whether numbers like a spreadsheet's days step too far to be told from seconds."""
@@ -113,7 +146,38 @@ class ClockColumns:
             found = self._take(parts, "day", 1, 31)
         else:
             found = self._take(parts, "day_of_year", 1, 367)
-        return [self._dated(parts)] if found else []
+        dated = self._dated(parts) if found else {}
+        finer = [each for each in self.calendar_by_values() if each.items() > dated.items()]
+        return (finer or [dated]) if found else []
+
+    def calendar_by_values(self) -> list[dict[Part, str]]:
+        """Finds a year, month, day and any hour and minute that stand in a row, under any names.
+
+        Their times must rise from row to row, and the days or the hours run through their range.
+        """
+        names = [*self.columns]
+        for place, year in enumerate(names[:_CALENDAR_WITHIN]):
+            if not all(re.fullmatch(r"(19|20)\d\d", cell) for cell in self._sample[year]):
+                continue
+            parts: dict[Part, str] = {"year": year}
+            for (part, ends), name in zip(_CALENDAR.items(), names[place + 1 :], strict=False):
+                are_whole = all(re.fullmatch("[0-9]{1,2}", cell) for cell in self._sample[name])
+                if not (are_whole and self._within(name, *ends)):
+                    break
+                parts[part] = name
+                rows = [[*map(int, row)] for row in self._dates(parts)]
+                if part != "month" and all(a < b for a, b in pairwise(rows)):
+                    return [parts] if self._runs_through(parts) else []
+        return []
+
+    def _runs_through(self, parts: dict[Part, str]) -> bool:
+        """Tells days and hours from the numbers of a few stations or depths."""
+        has_initials = [name.lower() for name in parts.values()][:3] == ["y", "m", "d"]
+        if "hour" not in parts:
+            return has_initials or len(set(self.columns[parts["day"]])) >= 28
+        hours = {*map(int, self.columns[parts["hour"]])}
+        is_even = len({b - a for a, b in pairwise(sorted(hours))}) == 1
+        return is_even and max(hours) >= 18 and len(hours) >= 4
 
     def days_of_year(self, start: int | None) -> list[dict[Part, str]]:
         """Finds days of the year, or months and days, that stand without a named year."""
@@ -337,7 +401,8 @@ def _letters(name: str) -> str:
 def _is_compact_date(cell: str) -> bool:
     return bool(
         re.fullmatch(
-            r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([0-2]\d([0-5]\d){0,2})?", cell
+            r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([0-2]\d([0-5]\d){0,2})?(\.0)?",
+            cell,
         )
     )
 

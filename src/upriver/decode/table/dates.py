@@ -12,6 +12,7 @@ from upriver.model.errors import InputError
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
+FIRST_SHORT_YEAR = 1970  # Unless something says otherwise, 70 is this year and 69 is 2069.
 
 _MONTH_NAMES = (
     "jan january januar januari janv janvier janeiro ene enero gen gennaio",
@@ -55,6 +56,7 @@ _RESPELLINGS = (
 )
 _OTHER_FORMS = (
     (r"(:[0-9]{2}|z)\[[a-z_/]+\]$", r"\1"),  # Java
+    (r" [(\[]((?:utc|gmt)[-+0-9:]*)[)\]]$", r" \1"),  # Aquarius
     ("[\u00a0\u202f]", " "),
     (r" (?:fm|dop\.|vorm\.|ap\.|de\.|π\.μ\.|öö)$", " am"),
     (r" (?:em|odp\.|nachm\.|ip\.|du\.|μ\.μ\.|ös)$", " pm"),
@@ -70,6 +72,11 @@ _OTHER_FORMS = (
     (r"^([0-9]{2}):([0-9]{2}):((?:19|20)[0-9]{2})\b", r"\1-\2-\3"),  # AERONET
     ("([0-9]):([0-9]):([0-9])", r"\1:0\2:\3"),  # Home-made loggers leave out the zeros.
     (r"([0-9]:[0-9]{2}):([0-9])\b", r"\1:0\2"),
+    ("([/.][0-9]+ [0-9]{1,2}):([0-9])$", r"\1:0\2"),
+    ("(:[0-9.]+ [-+][0-9]{4}) [a-z]{3,4}$", r"\1"),  # Go
+    ("(:[0-9]{2}) (?:uhr|hrs?|h)$", r"\1"),
+    ("([0-9]:[0-9]{2}) - [0-9]+[-/.][-/.0-9]+ [0-9:]+$", r"\1"),
+    (r"^([0-9]{8,14})\.0$", r"\1"),
     ("(:[0-9]{2}:[0-9]{2}):([0-9]{3})$", r"\1.\2"),  # LI-COR's milliseconds
     ("([0-9]+)[时時]([0-9]+)分([0-9]+)秒", r"\1:\2:\3"),
     ("(?:上午|午前|오전) ?([0-9:]+)", r"\1 am"),
@@ -166,9 +173,9 @@ def month_numbers(cells: pl.Series) -> pl.Series:
 
 
 def midnights(year: pl.Series, month: pl.Series, day: pl.Series) -> pl.Series:
-    """Returns the start of each day, or null if there is no such day. 70 to 99 are 19xx."""
+    """Returns the start of each day, or null if there is no such day."""
     y, m, d = (part.fill_null(-1).to_numpy().astype(np.int64) for part in (year, month, day))
-    y = np.where((y >= 0) & (y < 100), y + np.where(y < 70, 2000, 1900), y)
+    y = np.where((y >= 0) & (y < 100), FIRST_SHORT_YEAR + (y - FIRST_SHORT_YEAR) % 100, y)
     valid = (y >= times.FIRST_YEAR) & (y < times.LAST_YEAR) & (m >= 1) & (m <= 12) & (d >= 1)
     months = np.where(valid, (y - 1970) * 12 + m - 1, 0).astype("datetime64[M]")
     first, following = ((months + n).astype("datetime64[D]").astype(np.int64) for n in (0, 1))
@@ -207,22 +214,25 @@ def _fitting(dates: pl.DataFrame) -> dict[DateOrder, pl.Series]:
 
 
 def possible_orders(
-    columns: Iterable[pl.Series], *, may_guess: bool = False
+    columns: Iterable[pl.Series], *, may_guess: bool = False, needs_evidence: bool = False
 ) -> dict[DateOrder, str]:
     """Returns the orders that the dates could be in, each with how it reads one disputed date.
 
     One entry means that the dates settle it. No entry means that no date depends on the order.
     By custom a year of two digits comes last, or between dashes first. The custom counts unless
     the year would then change more often than the day. With `may_guess`, that decides alone.
+    With `needs_evidence`, one date such as 24/03/14 is left open if its year could be the later.
     """
     dates = _counted_dates(columns)
     fitting = _fitting(dates)
     if len(fitting) > 1 and "ymd" in fitting:
         first, last = dates["a"].n_unique(), dates["c"].n_unique()
         is_dashed, has_full_days = dates["mark"][0] == "-", dates["len"].sum() > len(dates)
+        a, c, mark = dates.select(_number("a"), _number("c"), "mark").row(0)
+        may_lead = is_dashed or (needs_evidence and not may_guess and mark == "/" and a > c)
         if last > first and (may_guess or (is_dashed and has_full_days)):
             fitting = {"ymd": fitting["ymd"]}
-        elif first > last or (first == last and not is_dashed):
+        elif first > last or (first == last and not may_lead):
             del fitting["ymd"]
     table = pl.DataFrame({str(order): days for order, days in fitting.items()})
     disputed = (

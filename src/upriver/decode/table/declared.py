@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
+from typing import NamedTuple
 
 import polars as pl
 
 from upriver.decode.table import dates, numbers
+from upriver.decode.table.clock import SINCE, origins
 from upriver.decode.table.found import Row, is_value
 from upriver.decode.table.labels import clean_name
 from upriver.decode.table.profile import Profile
@@ -24,6 +26,40 @@ _MISSING_AMONG_WORDS = re.compile(r"\w +(missing_value)=(-?9{3,}(?:\.9+)?)(?!\S)
 _MULTIPLIERS = re.compile(r"units multiplier|multipliers|scale factors?")
 _OFFSETS = re.compile(r"units offset|add (offset|value)")
 _SETTING = re.compile(r"\W*(\w[\w ]{0,40}?)\s*[:=\t,;][\s,;:=]*(.*?)[\s,;]*")
+_START = re.compile(
+    r"\W*(?:\w+[ _])?(?:start|begin|first)(?:ed|ning)?(?:[ _](?:date|time|at|of \w+)){0,2}"
+    r"(?:[:=\t,;]| (?=\d))[\s:=]*(.+)",
+    re.I,
+)
+
+
+class StatedTimes(NamedTuple):
+    """What the lines above a table say of its times."""
+
+    count: str | None = None  # such as `days since 2000-01-01`
+    start: int | None = None  # as written
+    start_time: str | None = None  # the same in words, if it has a time of day
+
+
+SILENT = StatedTimes()
+
+
+def times_above(preamble: Sequence[Row]) -> StatedTimes:
+    """Returns the one origin of counts, and the one start, that a preamble states plainly."""
+    lines = [" ".join(filter(None, row.cells))[:300] for row in preamble]
+    said = (match[0].strip("\"' ;") for match in map(SINCE.search, lines) if match)
+    counts = {count for count in said if origins(count)}
+    labelled = (match[1] for match in map(_START.fullmatch, lines) if match)
+    stamps = pl.Series([*{*filter(dates.is_date, labelled)}], dtype=pl.String)
+    count = counts.pop() if len(counts) == 1 else None
+    if len(stamps) != 1 or not re.search(r"\d{4}", stamps[0]):
+        return StatedTimes(count)
+    orders = dates.fitting_orders([stamps])
+    start, offset = dates.read_stamps(stamps, orders[0] if len(orders) == 1 else None, None).row(0)
+    if start is None or ":" not in stamps[0]:
+        return StatedTimes(count, start)
+    zone = "" if offset is None else f" {times.offset_name(offset)}"
+    return StatedTimes(count, start, times.format_written(start) + zone)
 
 
 def declared_above(

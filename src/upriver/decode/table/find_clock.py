@@ -8,9 +8,12 @@ import polars as pl
 
 from upriver.decode.placing import no_date
 from upriver.decode.table import dates, numbers
-from upriver.decode.table.clock import RANGE, Clock, Part, origins
+from upriver.decode.table.clock import DAY_COUNTS, RANGE, Clock, Part, origins
 from upriver.decode.table.clock_columns import ClockColumns
+from upriver.decode.table.declared import SILENT, StatedTimes
+from upriver.decode.table.other_times import refuse_namesakes, refuse_other_clocks
 from upriver.decode.table.profile import Profile
+from upriver.decode.table.time_formats import formats_like
 from upriver.decode.table.time_names import (
     DURATION,
     EXTREME,
@@ -23,7 +26,6 @@ from upriver.decode.table.time_names import (
     Sample,
     stated_zone,
 )
-from upriver.decode.table.twin_clocks import refuse_two_zones
 from upriver.model import times
 from upriver.model.errors import InputError, nearest
 from upriver.model.rules import matches
@@ -34,12 +36,25 @@ _COUNTS = ("seconds", "minutes", "hours", "days")  # since the start
 _MONTH_FORMATS = ("%Y-%m", "%Y/%m", "%m/%Y", "%b %Y", "%b-%Y")
 _LIKELY_YEARS = (2000, 2050)  # of Unix times. Counts from other origins mostly fall outside them.
 _OTHER_ORIGINS = ("seconds since 2000-01-01", "seconds since 1904-01-01")
+_JUDGED_COLUMNS = 30
+_ELAPSED = re.compile(
+    r"((elapsed|relative)[ _]?)?(time|t|elapsed)[ _]?[(\[_]"
+    r"(?P<unit>s|secs?|seconds|min|minutes|h|hours)[)\]]?",
+    re.I,
+)
+_SHORT_STAMP = re.compile(r"\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])([0-5]\d){1,2}")
+_ROUNDED = re.compile(r"1[.,]\d{1,6}[eE].*")  # as a spreadsheet shows a Unix time
 _OF_DATES = re.compile(r"(date|datum|fecha)(?![a-z])", re.I)
 _WITH_YEAR = re.compile(r"[0-9]+[^0-9]+[0-9]+[^0-9]+[0-9]|(19|20)[0-9]{2}")
 
 
 def find_clock(
-    sample: Sample, known: Profile, *, of_objects: bool = False, may_ask: bool = True
+    sample: Sample,
+    known: Profile,
+    stated: StatedTimes = SILENT,
+    *,
+    of_objects: bool = False,
+    may_ask: bool = True,
 ) -> Clock:
     """Returns a table's clock, or asks for it. `of_objects` is for rows that are JSON objects.
 
@@ -59,32 +74,28 @@ def find_clock(
         return _formatted_clock(sample, chosen, [*columns], known)
 
     finder = ClockColumns(sample, columns, bool(chosen))
-    candidates = [*finder.stamps(), *finder.counts(), *finder.calendar()]
-    candidates = candidates or finder.stamps(under_any_name=True)
-    candidates = candidates or finder.days_of_year(known.start)
-    candidates = candidates or finder.time_of_day({}) or finder.months_or_years()
-    clocks = [Clock(parts=parts) for parts in candidates if parts] or _months(sample, [*columns])
+    clocks = _candidates(finder, sample, known, stated)
     if not clocks:
+        for run in [] if chosen else _runs_of_times(columns):
+            if _fitting_formats(sample, run):
+                raise _unreadable(sample, run, known)
         raise (
             _unreadable(sample, [*columns], known)
             if chosen and columns
             else no_time_column(columns)
         )
-    for clock in clocks:
-        clock.six_digits = "stamp" in clock.parts and finder.has_six_digits(clock.parts["stamp"])
     likely = [clock for clock in clocks if not _is_doubtful_count(clock, finder)]
     clock = _best(likely or clocks, sample, of_objects=of_objects and may_ask and not chosen)
     if may_ask and not likely:
         raise _doubtful_count(clock, columns)
     if not chosen or len(chosen) > 1:
-        _refuse_lost_time_of_day(clock, sample, [*columns])
+        clock = _with_time_of_day(clock, sample, columns)
     if not chosen:
-        _refuse_two_tables(clock, sample, may_ask=may_ask)
+        refuse_namesakes(clock, sample, may_ask=may_ask)
     if may_ask and not chosen:
         _refuse_lost_date(clock, columns)
-        refuse_two_zones(clock, likely, sample)
-    if of_objects and may_ask and not chosen:
-        _refuse_parts_times(clock, likely, columns, sample)
+        unignored = {name: sample[name] for name in columns}
+        refuse_other_clocks(clock, likely, unignored, of_objects=of_objects)
     if may_ask and (key := clock.parts.get("clock") or clock.parts.get("stamp")):
         ends = {match[2] for match in map(RANGE.search, columns[key][:50]) if match}
         clock.ranges = key if len(ends) > 2 else None  # A zone has two offsets at most.
@@ -93,6 +104,68 @@ def find_clock(
         has_gaps = 3 * len(columns[stamp]) <= 2 * len(sample[stamp])
         clock.carries_date = has_gaps and bool(clock.parts.keys() & {"clock", "hhmm", "hhmmss"})
     return clock
+
+
+def _candidates(
+    finder: ClockColumns, sample: Sample, known: Profile, stated: StatedTimes
+) -> list[Clock]:
+    """Returns the clocks of the surest kind that a table has."""
+    found = [*finder.stamps(), *finder.counts(stated.count), *finder.calendar()]
+    found = found or finder.stamps(under_any_name=True)
+    if not found and (spelt := _by_spelling(sample, _runs_of_times(finder.columns))):
+        return [spelt]
+    found = found or finder.days_of_year(known.start) or finder.time_of_day({})
+    found = found or finder.calendar_by_values() or finder.months_or_years()
+    clocks = [Clock(parts=parts) for parts in found if parts]
+    for clock in clocks:
+        clock.six_digits = "stamp" in clock.parts and finder.has_six_digits(clock.parts["stamp"])
+        clock.format = finder.formats.get(clock.columns[0])
+    return clocks or _months(sample, [*finder.columns]) or _elapsed(finder.columns, stated)
+
+
+def _runs_of_times(columns: Sample) -> list[list[str]]:
+    """Lists the columns that have a time's name, each first with any such column after it."""
+    names = [*columns][:_JUDGED_COLUMNS]
+    runs = []
+    for name, following in pairwise([*names, ""]):
+        if TIME_NAME.search(name):
+            is_pair = TIME_NAME.search(following) or re.match(TIME_OF_DAY_WORDS, following, re.I)
+            runs += [[name, following]] * bool(is_pair) + [[name]]
+    return runs
+
+
+def _fitting_formats(sample: Sample, run: list[str]) -> list[str]:
+    """Returns the formats that read nearly all rows of some columns, each in a way of its own."""
+    rows = [row for row in zip(*(sample[name] for name in run), strict=True) if all(row)]
+    cells = {name: pl.Series([row[n] for row in rows]) for n, name in enumerate(run)}
+    fitting: dict[tuple[int, ...], str] = {}
+    for time_format in formats_like(" ".join(rows[0])) if rows else ():
+        written = _clock_in(time_format, run, 0).read(cells)[0]
+        if written.count() >= 0.9 * len(rows):
+            fitting.setdefault(tuple(written), time_format)
+    return [*fitting.values()]
+
+
+def _by_spelling(sample: Sample, runs: list[list[str]]) -> Clock | None:
+    """Returns the clock of columns whose spelling is new, if it has just one reading."""
+    for run in runs:
+        first = next(filter(None, sample[run[0]]), "")
+        is_count = numbers.is_number(first) and not (first.isdigit() and _OF_DATES.match(run[0]))
+        fitting = [] if is_count else _fitting_formats(sample, run)
+        if len(fitting) == 1 and "%Y" in fitting[0]:
+            # A date alone would lose the time of day that stands beside it.
+            is_whole = len(run) > 1 or "%H" in fitting[0] or len(runs) == 1
+            return _clock_in(fitting[0], run, 0) if is_whole else None
+    return None
+
+
+def _elapsed(columns: Sample, stated: StatedTimes) -> list[Clock]:
+    """Returns the clock of a column such as `Time (s)` that runs from the header's start."""
+    for name, cells in columns.items() if stated.start_time else ():
+        if (named := _ELAPSED.fullmatch(name)) and numbers.read_number(cells[0], ".") == 0:
+            unit = next(each for each in _COUNTS if each[0] == named["unit"][0].lower())
+            return [Clock(parts={"since": name}, format=f"{unit} since {stated.start_time}")]
+    return []
 
 
 def _months(sample: Sample, columns: list[str]) -> list[Clock]:
@@ -112,8 +185,15 @@ def _is_doubtful_count(clock: Clock, finder: ClockColumns) -> bool:
     """Tells whether a clock's numbers may well count something else, or from another origin."""
     if name := clock.parts.get("serial"):
         return finder.may_be_seconds(name)
-    if not (name := clock.parts.get("epoch")) or "unix" in name.lower():
+    if not (name := clock.parts.get("epoch")):
         return False
+    cells = {*finder.columns[name]}
+    if all(map(_ROUNDED.fullmatch, cells)) and len(cells) > 1:
+        return True
+    if "unix" in name.lower():
+        return False
+    if len(cells) >= 10 and all(map(_SHORT_STAMP.fullmatch, cells)):
+        return True
     written = clock.read({name: pl.Series(finder.columns[name])})[0]
     first, last = (times.parse_written(f"{year}-1-1")[0] for year in _LIKELY_YEARS)
     return not written.is_between(first, last).any()
@@ -123,13 +203,17 @@ def _doubtful_count(clock: Clock, columns: Sample) -> InputError:
     name, is_unix = clock.columns[0], "epoch" in clock.parts
     first = clock.read({key: pl.Series(columns[key][:1]) for key in clock.columns})[0][0]
     as_what = "as Unix time" if is_unix else "as a spreadsheet's day"
+    doubt = (
+        "has lost digits" if _ROUNDED.fullmatch(columns[name][0]) else "may count something else"
+    )
+    spelt = _fitting_formats(columns, [name])
     return InputError(
-        f"{columns[name][0]} in {name!r} may count something else"
+        f"{columns[name][0]} in {name!r} {doubt}"
         + (f"; {as_what} it is {times.format_written(first)[:10]}" if first else ""),
         code="unclear_count",
         advice="say what it counts with {choices}",
         setting="time_format",
-        choices=["unix", *_OTHER_ORIGINS] if is_unix else ["spreadsheet", "seconds"],
+        choices=["unix", *(spelt or _OTHER_ORIGINS)] if is_unix else ["spreadsheet", "seconds"],
     )
 
 
@@ -161,11 +245,13 @@ def _unreadable(sample: Sample, columns: list[str], known: Profile) -> InputErro
     example = " ".join(next(filter(None, sample[name]), "") for name in columns)
     are_counts = len(columns) == 1 and numbers.is_number(example)
     likely = [*_COUNTS, "%j", "%Y%m", "%Y", "%H%M%S", "%H%M"] if are_counts else []
+    days = numbers.read_number(example, ".") or 0
+    likely = [name for name, start in DAY_COUNTS.items() if 0 < days - start < 30_000] + likely
     if 1 < len(columns) <= 6:
         likely = [" ".join(["%Y", "%m", "%d", "%H", "%M", "%S"][: len(columns)])]
     fitting = [
         each
-        for each in likely
+        for each in _fitting_formats(sample, columns) or likely
         if each != known.time_format and _reads(_clock_in(each, columns, 0), sample)
     ]
     return InputError(
@@ -200,7 +286,7 @@ def _clock_in(time_format: str, columns: list[str], start: int) -> Clock:
         return Clock(parts={_NAMED_FORMATS[time_format]: columns[0]})
     if time_format in _COUNTS:
         time_format += f" since {times.format_written(start)}"
-    if origins(time_format):
+    if time_format in DAY_COUNTS or origins(time_format):
         return Clock(parts={"since": columns[0]}, format=time_format)
     return Clock(parts={"formatted": columns[0]}, joined=columns[1:], format=time_format)
 
@@ -237,21 +323,29 @@ def _best(clocks: list[Clock], sample: Sample, *, of_objects: bool) -> Clock:
     return best[names.index(plain[0])] if plain else best[0]
 
 
-def _refuse_lost_time_of_day(clock: Clock, sample: Sample, columns: list[str]) -> None:
-    """Raises if dates repeat beside an unreadable time, which would put every row at midnight."""
+def _with_time_of_day(clock: Clock, sample: Sample, columns: Sample) -> Clock:
+    """Completes dates that repeat with a time of day in a new spelling, or asks how that is read.
+
+    Otherwise every row would lie at midnight.
+    """
     dated = list(zip(*(sample[name] for name in clock.columns), strict=True))
     if len(clock.parts) > 1 or len(set(dated)) == len(dated) or ":" in dated[0][0]:
-        return
+        return clock
     for name in columns:
         is_other = name in clock.columns or EXTREME.search(name) or TOLD_EVENT.search(name)
         if not is_other and re.match(TIME_OF_DAY_WORDS, name, re.I):
+            run = [clock.columns[0], name]
+            if spelt := _by_spelling(sample, [run]):
+                return spelt
             raise InputError(
                 f"cannot read the time of day {max(sample[name])!r} in {name!r}",
                 code=UNREADABLE_TIME,
                 advice="say how the date and the time are written with {time_format}, such as "
                 "%d.%m.%Y %H:%M",
                 setting="time_format",
+                choices=_fitting_formats(sample, run),
             )
+    return clock
 
 
 def _refuse_lost_date(clock: Clock, columns: Sample) -> None:
@@ -264,54 +358,6 @@ def _refuse_lost_date(clock: Clock, columns: Sample) -> None:
                 advice="name the time's columns with {time_column}, and say how they are written "
                 "with {time_format}, such as %d.%m.%Y %H:%M",
                 setting="time_format",
-            )
-
-
-def _refuse_parts_times(clock: Clock, clocks: list[Clock], columns: Sample, sample: Sample) -> None:
-    """Raises if most of an object's numbers lie in parts that state other times of their own."""
-
-    def moments(each: Clock) -> pl.Series:
-        cells = {name: pl.Series(sample[name][:50], dtype=pl.String) for name in each.columns}
-        written, offset = each.read(cells)
-        return written - offset.fill_null(0)
-
-    parts = {}
-    for other in clocks:
-        part, dot, field = other.columns[0].rpartition(".")
-        is_part = dot and not clock.columns[0].startswith(part + dot)
-        is_own = is_part and PLAIN_TIME_NAME.fullmatch(field) and not OTHER_EVENT.search(part)
-        if is_own and ((moments(other) - moments(clock)).abs() > times.MINUTE).any():
-            parts[part + dot] = other.columns[0]
-    if not parts:
-        return
-    timed = {name for each in clocks for name in each.columns}
-    measured = [key for key in columns if key not in timed and numbers.is_number(columns[key][0])]
-    if 2 * sum(key.startswith(tuple(parts)) for key in measured) > len(measured):
-        raise InputError(
-            f"most readings have times of their own, other than that in {clock.columns[0]!r}",
-            code="two_time_columns",
-            advice="say which dates them with {choices}, or in a document read one part with "
-            "{rows_path}",
-            setting="time_column",
-            choices=[*[*parts.values()][:4], clock.columns[0]],
-        )
-
-
-def _refuse_two_tables(clock: Clock, sample: Sample, *, may_ask: bool) -> None:
-    """Raises if tables stand side by side, since all would be given the first one's times."""
-    stamp = clock.parts.get("stamp", "")
-    ending = r"([\W_]+[A-Za-z]|[\W_]*\d+\)?)$" if may_ask else r" \(2\)$"
-    stem = re.sub(ending, "", stamp)
-    alike = [(n, key) for n, key in enumerate(sample) if re.sub(ending, "", key) == stem]
-    for (place, first), (later, second) in pairwise(alike if stamp else ()):
-        pairs = [pair for pair in zip(sample[first], sample[second], strict=True) if all(pair)]
-        if later > place + 1 and any(a != b and dates.is_date(b) for a, b in pairs):
-            raise InputError(
-                f"two columns named {stem!r} hold different times; save each table on its own",
-                code="two_time_columns",
-                advice="or read all at one's times with {choices}",
-                setting="time_column",
-                choices=[first, second],
             )
 
 

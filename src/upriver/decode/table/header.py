@@ -251,6 +251,14 @@ def splits_decimals(rows: list[Row], width: int) -> bool:
     )
 
 
+def may_split_elsewhere(rows: list[Row], width: int) -> bool:
+    """Tells whether the decimal comma could as well be in the column before: `12,5,61`."""
+    cells = [row.cell(width - 2) for row in rows]
+    are_whole = all(re.fullmatch(r"-?\d{1,4}", cell) for cell in cells)
+    is_after_time = any(":" in cell for cell in rows[0].cells[: max(width - 2, 0)])
+    return are_whole and is_after_time
+
+
 def gained_a_column(rows: list[Row], width: int) -> bool:
     """Tells whether rows that fit the header all come first. Whole numbers would be scattered."""
     if any(row.cell(width - 1) == "-0" or re.fullmatch(r"0\d+", row.cell(width)) for row in rows):

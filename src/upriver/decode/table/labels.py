@@ -19,7 +19,18 @@ _UNIT_IN_NAME = re.compile(
 # What else stands in brackets: a height or depth, a statistic, or which of several sensors it is.
 _NO_UNIT = re.compile(
     r"-?(?!0[.,]0*1 ?c?m)[\d.,]+ ?(c?m|ft)|avg|average|mean|median|max(imum)?|minimum|sum|total|"
-    r"std(ev)?|raw|[xy]|(sensor|probe|port|ch|channel) ?\d+|[a-z]{3,}/%",
+    r"std(ev)?|raw|[xy]|(sensor|probe|port|ch|channel) ?\d+|[a-z]{3,}/%|.*=.*|[a-z]{4,} \d+|"
+    r"(?-i:US|CN|EU|No)|calc|corr|obs|sim|name|mode|flag|code|air|top|low|high|left|out|old|new",
+    re.I,
+)
+# A long word is a unit only if it is known as one. Symbols are short, or have signs and digits.
+_WORDS = re.compile(r"([^\W\d_]{5}|[a-z]{3,}_)[^\W\d]*( [^\W\d]+| ?#)*", re.I)
+_UNIT_WORD = re.compile(
+    r"met(er|re|ro|ri)|mètre|lit(er|re|ro)|gram|inch|feet|foot|yard|mile|knot|noeud|nudo|deg|gra[du]|"
+    r"stup|celsius|fahrenheit|kelvin|centigr|per ?cent|prozent|procent|porcent|volt|amp|watt|joule|"
+    r"ohm|pascal|bars?$|hertz|siemens|mol|mho|second|sekund|segund|minut|hour|day|week|month|year|"
+    r"count|puls|tips|step|unit|ratio|fraction|index|radian|lumen|lux|cumec|gallon|ton|pound|okta|"
+    r"beaufort|decibel|langley|h2o|hg|part|einstein|dimensionless|^m(asl|amsl|btoc|aod|ahd)",
     re.I,
 )
 _COUNTER = re.compile(r"|Unnamed: 0|Line ?#|Scan No|Property")  # as a first column's name
@@ -57,8 +68,10 @@ def _unit_in(name: str) -> str:
         if not (match := _UNIT_IN_NAME.fullmatch(name)):
             break
         group = match.lastindex or 0
-        if not _NO_UNIT.fullmatch(match[group]):
-            return match[group]
+        text = match[group]
+        is_remark = _WORDS.fullmatch(text) and not _UNIT_WORD.search(text)
+        if not (is_remark or _NO_UNIT.fullmatch(text)):
+            return text
         name = name[: match.start(group)].rstrip(" _,([（")
     return ""
 

@@ -52,6 +52,8 @@ class Role(BaseModel):
     label_in_cells: str | None = None  # before each number, as in `Temp: 21.5`
     often_blank: bool = True
     looks_like_qartod: bool = False
+    mark_in_cells: str | None = None  # after some of its numbers, as in `4.2s`
+    is_no_counter: bool = False  # It is named as a row counter is, but holds something else.
 
 
 class Shape(BaseModel):
@@ -132,13 +134,14 @@ class Layout(BaseModel):
     """How a text table is laid out."""
 
     encoding: str
-    encoding_is_open: bool = False  # No whole line has had a byte beyond ASCII yet.
+    encoding_is_open: bool = False  # Its head is plain ASCII.
     separator: str
     first_line: int
     header: Header
     rows_below_names: int
     has_units: bool
     preamble: list[list[str]]
+    extents: list[tuple[int, int]] = []  # where each column stands, in a table padded with spaces
     zone: str | None
     shape: Shape
 

@@ -45,7 +45,10 @@ def separators(lines: list[str]) -> list[str]:
         rows = [Row(0, 0, split_line(line, separator)) for line in judged]
         values = sum(row.values for row in rows if len(row.cells) > 1)
         # Spaces also part a date from its time, and split the cells of other separators.
-        return values * {WHITESPACE: 0.4, WIDE_SPACE: 0.65}.get(separator, 1)
+        weight = {WHITESPACE: 0.4, WIDE_SPACE: 0.65}.get(separator, 1)
+        # A sign that gives the names and every row one width is hardly there by chance.
+        is_regular = weight == 1 and len({len(row.cells) for row in rows}) == 1
+        return values * weight * (2 if is_regular and not rows[0].values else 1)
 
     best = max(_SEPARATORS, key=merit)
     if best == "\t" and 2 * sum(bool(_SPACED_NUMBERS.search(n)) for n in judged) > len(judged):

@@ -1,11 +1,17 @@
 """Finds the columns of a long table, which has a row for each reading."""
 
+import math
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
+from upriver.decode.identities import IDENTIFIER, PLACE
+from upriver.decode.table import numbers
 from upriver.decode.table.layout import Role
 from upriver.decode.table.profile import Profile
 from upriver.decode.table.time_names import Sample
+from upriver.decode.table.unexplained import REMARK
 from upriver.model.errors import InputError
 
 ABOUT_THE_VALUE = re.compile(r"flag|reason|code|tests|quality|qc|qualifiers?|status", re.I)
@@ -17,6 +23,7 @@ _NAMES = {
     "source": r"source",
     "depth": r"depth|height|z",
 }
+_ANY_VALUE = re.compile(rf"{_NAMES['value']}|state|payload|valeur|valor|(mess)?wert|waarde", re.I)
 # Weaker signs, which count only together.
 _OF_UNITS = re.compile(r"(units?|einheit|unité|unidad)[ _]?(code|name)?$", re.I)
 _OF_CHANNELS = re.compile(
@@ -38,6 +45,8 @@ def long_columns(
     is_wanted = known.channel_column or known.value_column
     if by_name_only:
         return {}
+    if not is_wanted and {"entity_id", "state"} <= roles.keys():  # Home Assistant's history
+        return {"channel": "entity_id", "value": "state"}
 
     # One column of numbers in several units cannot be one channel.
     of_units = [found["unit"]] if "unit" in found else [*filter(_OF_UNITS.search, roles)]
@@ -46,6 +55,7 @@ def long_columns(
     }
     unit = max((key for key in counts if counts[key] > 1), key=counts.__getitem__, default=None)
     if not (unit or is_wanted):
+        _refuse_mixed_values(roles, sample)
         return {}
     keys = [*roles]
     free = [key for key in keys if key not in (*found.values(), unit)]
@@ -66,15 +76,35 @@ def long_columns(
         return {}
     for part, some in options.items():
         if len(some) != 1:
-            raise InputError(
-                f"the table seems to have a row for each reading, but no clear {part} column",
-                code="unclear_long_table",
-                advice="say which with {choices}, or read each column as a channel with {wide}",
-                setting=f"{part}_column",
-                choices=(some or free)[:5],
-            )
+            raise _unclear(part, (some or free)[:5])
         found[part] = some[0]
     return found
+
+
+def _unclear(part: str, choices: list[str]) -> InputError:
+    return InputError(
+        f"the table seems to have a row for each reading, but no clear {part} column",
+        code="unclear_long_table",
+        advice="say which with {choices}, or read each column as a channel with {wide}",
+        setting=f"{part}_column",
+        choices=choices,
+    )
+
+
+def _refuse_mixed_values(roles: Mapping[str, Role], sample: Sample) -> None:
+    """Raises if a column named only `value` has a range of its own for each word in another."""
+    values = [key for key in roles if _ANY_VALUE.fullmatch(key) and roles[key].holds == "numbers"]
+    for key in (key for key in roles if len(values) == 1 and roles[key].holds == "text"):
+        if any(pattern.search(key) for pattern in (ABOUT_THE_VALUE, REMARK, IDENTIFIER, PLACE)):
+            continue
+        groups = defaultdict[str, set[float]](set)
+        for word, cell in zip(sample[key], sample[values[0]], strict=True):
+            number = numbers.read_number(cell, numbers.UNDECIDED)
+            if word and number is not None and math.isfinite(number):
+                groups[word].add(number)
+        ranges = sorted((min(group), max(group)) for group in groups.values() if len(group) > 2)
+        if any(c - b > max(b - a, d - c) for (a, b), (c, d) in pairwise(ranges)):
+            raise _unclear("channel", [key])
 
 
 def _by_name(roles: Mapping[str, Role], found: dict[str, str]) -> dict[str, str]:
@@ -93,6 +123,8 @@ def _by_name(roles: Mapping[str, Role], found: dict[str, str]) -> dict[str, str]
             options.sort(key=lambda key: bool(re.search("sensor|^name|^_meas", key, re.I)))
             if len(options) > 1:
                 found["source"] = options[1]
+        if part == "value":  # InfluxDB has a blank `result` before its `_value`.
+            options.sort(key=lambda key: roles[key].holds != "numbers")
         if options:
             found[part] = options[0]
     return found

@@ -35,8 +35,8 @@ def split_line(line: str, separator: str) -> list[str]:
     try:
         reader = csv.reader([line], delimiter=separator, skipinitialspace=True)
         cells = next(reader)
-        # A spreadsheet that expects another separator saves a row with quotes as one cell.
-        if len(cells) == 1 and line[0] == '"' and f'{separator}""' in line:
+        # A spreadsheet that expects another separator saves a whole row as one cell.
+        if len(cells) == 1 and line[0] == '"' and separator in cells[0]:
             cells = next(csv.reader(cells, delimiter=separator, skipinitialspace=True))
     except csv.Error:  # a cell beyond the module's size limit
         return [line]
@@ -48,6 +48,20 @@ def part_numbers(cells: list[str]) -> list[str]:
     return [
         part for cell in cells for part in (cell.split() if _CROWDED.fullmatch(cell) else [cell])
     ]
+
+
+def in_columns(cells: list[str], line: str, extents: Sequence[tuple[int, int]]) -> list[str]:
+    """Puts blanks among a short row's cells, if each stands within one of the padded columns."""
+    placed: list[str] = []
+    line, stop = line.expandtabs(), 0
+    for cell in cells:
+        start = line.find(cell, stop)
+        stop = start + len(cell)
+        under = [n for n, (first, last) in enumerate(extents) if start < last and stop > first]
+        if len(under) != 1 or under[0] < len(placed):
+            return cells
+        placed += [""] * (under[0] - len(placed)) + [cell]
+    return placed
 
 
 def row_length(line_at: Callable[[int], str | None], separator: str, width: int) -> int | None:
@@ -103,11 +117,13 @@ def split_rows(
     *,
     fit: Callable[[list[str]], list[str] | None],
     more_may_follow: bool,
+    extents: Sequence[tuple[int, int]] = (),
 ) -> Iterator[SplitRows]:
     """Yields lines of text as columns of cells.
 
     `fit` brings an irregular row to the right width, or returns None. Columns marked `numeric` come
-    back as numbers if every cell allows it. Only the last part has `undecided` lines.
+    back as numbers if every cell allows it. Only the last part has `undecided` lines. `extents`
+    are where the columns stand, if they are padded with spaces.
     """
     width, start = max(len(numeric), _CELLS_A_LINE), 0
     data = text.encode() if len(text) > _BYTES_AT_ONCE else b""
@@ -118,7 +134,7 @@ def split_rows(
     if ends * width > max(len(text), CELLS_AT_ONCE):
         count = max(CELLS_AT_ONCE // width, 2 * MOST_LINES_IN_A_CELL)
         while lines := re.compile(f"(?:.*+\n){{{count}}}+").match(text, start):
-            rows = _split(lines[0], first_line, separator, numeric, fit, True)
+            rows = _split(lines[0], first_line, separator, numeric, fit, True, extents)
             yield replace(rows, undecided="")
             first_line += count - rows.undecided.count("\n")
             start = lines.end() - len(rows.undecided)
@@ -128,7 +144,7 @@ def split_rows(
             yield SplitRows(pl.int_range(first_line, first_line + ends, eager=True), columns)
             return
     del data
-    yield _split(text[start:], first_line, separator, numeric, fit, more_may_follow)
+    yield _split(text[start:], first_line, separator, numeric, fit, more_may_follow, extents)
 
 
 def _counts(data: bytes, *signs: str) -> list[int]:
@@ -169,6 +185,7 @@ def _split(
     numeric: Sequence[bool],
     fit: Callable[[list[str]], list[str] | None],
     more_may_follow: bool,
+    extents: Sequence[tuple[int, int]],
 ) -> SplitRows:
     data = text.encode()
     width = len(numeric)
@@ -193,7 +210,10 @@ def _split(
             break
         taken = index + (length or 1)
         plain[index:taken] = False
-        cells = split_line(data[starts[index] : ends[taken - 1]].decode(), separator)
+        written = data[starts[index] : ends[taken - 1]].decode()
+        cells = split_line(written, separator)
+        if len(cells) < len(extents) == width:
+            cells = in_columns(cells, written, extents)
         if any(cells):
             right = fit(cells)
             (fitted if right else rows.odd)[first_line + index] = right or cells

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,7 @@ from upriver.decode.table.crosstabs import find_crosstab
 from upriver.decode.table.decimals import WholeColumns, settle_decimals
 from upriver.decode.table.layout import Role, Shape
 from upriver.decode.table.long_tables import ABOUT_THE_VALUE, long_columns
+from upriver.decode.table.other_times import attested_order, first_short_year
 from upriver.decode.table.profile import Profile
 from upriver.decode.table.questions import refuse_mixed_devices
 from upriver.decode.table.time_names import Sample, hinted_order
@@ -24,6 +26,8 @@ from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError, nearest
 from upriver.model.rules import matches
 
+_MARKS = ("e", "E", "s", "A", "P")  # estimated, suspect, accumulated or approved, provisional
+_POSITION = re.compile(r"(?<![a-z])(lat|lon|long|lng|latitude|longitude)(?![a-z])", re.I)
 _LABEL = re.compile(r"[^\W\d][^:=]{0,30}(=|:(?= )|:(?=-?\d+\.\d))")
 
 
@@ -36,11 +40,13 @@ def find_shape(
     *,
     separator: str = ",",
     time_unit: str = "",
+    stated_start: int | None = None,
     is_thorough: bool,
 ) -> tuple[Shape, bool]:
     """Returns a table's shape, and whether it holds however the table goes on.
 
-    `time_unit` is what the header has below the time's name.
+    `time_unit` is what the header has below the time's name, and `stated_start` when it says
+    that the rows begin.
     """
     _refuse_unknown_columns(known, sample, ["device_column", "channel_column", "value_column"])
     _refuse_unknown_columns(known, sample, ["unit_column", "ignore_column", "keep_rows"])
@@ -93,7 +99,11 @@ def find_shape(
     example = "" if settings.is_unchecked else next(filter(None, sample.get(stamp, ())), "")
     if not known.date_order and (hint := hinted_order(f"{stamp} {time_unit}", example)):
         known = replace(known, date_order=hint, origins={"date_order": "declared"})
-    is_settled = _settle_order(shape, sample, whole_columns, known, settings)
+    is_settled = _settle_order(shape, sample, whole_columns, known, settings, stated_start)
+    if not settings.is_unchecked:
+        start = stated_start if known.start is None else known.start
+        clock.first_year = first_short_year(clock, sample, start)
+        _sign_hemispheres(shape)
 
     columns = {key: pl.Series(sample[key], dtype=pl.String) for key in clock.columns}
     written = clock.read(columns)[0].drop_nulls()
@@ -128,6 +138,7 @@ def _settle_order(
     whole_columns: WholeColumns,
     known: Profile,
     settings: FormatSettings,
+    stated_start: int | None,
 ) -> bool:
     """Sets the order of day, month and year. Returns whether later rows cannot change it."""
     clock = shape.clock
@@ -151,16 +162,29 @@ def _settle_order(
             choices=[*fitting],
         )
     shape.origins.pop("date_order", None)
-    orders = dates.possible_orders([cells], may_guess=settings.is_unchecked)
+    possible = partial(dates.possible_orders, may_guess=settings.is_unchecked, needs_evidence=True)
+    orders = possible([cells])
     # One date alone cannot show which of its fields is the day.
     is_settled = len(fitting) == 1 or (len(orders) == 1 and dates.are_several(cells))
     if not is_settled:
         column = (clock.stamps(part[stamp]) for part in whole_columns([stamp]) if stamp in part)
-        orders = dates.possible_orders(column, may_guess=settings.is_unchecked)
+        orders = possible(column)
+    if len(orders) > 1 and (attested := attested_order(clock, orders, sample, stated_start)):
+        clock.order, shape.origins["date_order"] = attested, "declared"
+        return True
     if len(orders) > 1:
         raise dates.ambiguous_order(f"the dates in {stamp!r}", orders)
     clock.order = next(iter(orders), None)
     return is_settled
+
+
+def _sign_hemispheres(shape: Shape) -> None:
+    """Reads positions such as `33.9S` as degrees, which are negative to the south and west."""
+    for key, role in shape.roles.items():
+        if role.unit_in_cells in ("N", "E", "S", "W") and _POSITION.search(key):
+            shape.units.setdefault(key, "°")
+            if role.unit_in_cells in ("S", "W"):
+                shape.multipliers.setdefault(key, -1)
 
 
 def _midnight_ends_day(written: pl.Series) -> bool:
@@ -200,9 +224,12 @@ def _role(cells: Sequence[str], settings: FormatSettings) -> Role:
         # Among plain numbers, `12k` is a bad cell. Only a zero often goes without its unit.
         plain = sum(numbers.is_number(cell) and bool(re.search("[1-9]", cell)) for cell in said)
         is_name = unit.isalpha() and len(unit) > 3 and all(c[: -len(unit)].isdigit() for c in said)
-        if (plain and (units[unit] == 1 or unit == "k")) or (is_name and unit.isupper()):
+        if plain >= units[unit] and unit in _MARKS:
+            role.unit_in_cells, role.mark_in_cells = None, unit
+        elif (plain and (units[unit] == 1 or unit == "k")) or (is_name and unit.isupper()):
             role.unit_in_cells = None
-    numeric = sum(numbers.is_number(cell.removesuffix(role.unit_in_cells or "")) for cell in said)
+    ending = role.unit_in_cells or role.mark_in_cells or ""
+    numeric = sum(numbers.is_number(cell.removesuffix(ending)) for cell in said)
     if filled:
         role.holds = "numbers" if 2 * numeric >= len(said) else "either" if numeric else "text"
     return role

@@ -14,9 +14,16 @@ import polars as pl
 
 from upriver.decode.decoder import Content, Decoder, Survey
 from upriver.decode.lines import all_lines, head_text, survey_encoding, without_padding
-from upriver.decode.table import dates, locate, questions, unexplained
+from upriver.decode.table import aligned, dates, locate, questions, unexplained
 from upriver.decode.table.clock import EPOCH, Clock
-from upriver.decode.table.declared import declared_above, offset_above, start_above
+from upriver.decode.table.declared import (
+    SILENT,
+    StatedTimes,
+    declared_above,
+    offset_above,
+    start_above,
+    times_above,
+)
 from upriver.decode.table.find_clock import (
     NO_TIME_COLUMN,
     UNREADABLE_TIME,
@@ -25,11 +32,17 @@ from upriver.decode.table.find_clock import (
     no_time_column,
 )
 from upriver.decode.table.found import FoundTable, usual_width
-from upriver.decode.table.header import NoHeaderError, gained_a_column, read_header, splits_decimals
+from upriver.decode.table.header import (
+    NoHeaderError,
+    gained_a_column,
+    may_split_elsewhere,
+    read_header,
+    splits_decimals,
+)
 from upriver.decode.table.labels import clean_name, make_unique, plain_labels
 from upriver.decode.table.layout import Header, Label, Layout, Shape
 from upriver.decode.table.profile import UNKNOWN, Profile
-from upriver.decode.table.rows import WIDE_SPACE, part_numbers, split_line, split_rows
+from upriver.decode.table.rows import WIDE_SPACE, in_columns, part_numbers, split_line, split_rows
 from upriver.decode.table.shape import find_shape
 from upriver.decode.table.time_names import Sample
 from upriver.model.descriptions import FormatSettings
@@ -47,6 +60,8 @@ class _Timed:
     header: Header
     sample: Sample
     clock: Clock
+    stated: StatedTimes
+    extents: list[aligned.Extent]
 
 
 class TableFormat(Decoder):
@@ -120,7 +135,8 @@ class TableFormat(Decoder):
         is_split = found.separator == "," and not cls.rows_are_whole
         is_split = is_split and splits_decimals(found.data, len(keys))
         if is_split and not (settings.decimal == "," or settings.is_unchecked):
-            is_split = not gained_a_column(found.data, len(keys))
+            doubts = (gained_a_column, may_split_elsewhere)
+            is_split = not any(doubt(found.data, len(keys)) for doubt in doubts)
         if cls.blank_is_missing and not (is_split or known.columns or settings.is_unchecked):
             questions.refuse_misfit(header.joined or header.names, found.data)
         known = known.over(_declared_by_preamble(table, lines, settings).known_as("declared"))
@@ -132,17 +148,16 @@ class TableFormat(Decoder):
         shape, is_settled = find_shape(
             table.clock, table.sample, whole, known, settings, separator=found.separator,
             time_unit="".join(header.units[time : time + 1]), is_thorough=content.is_doubted,
+            stated_start=table.stated.start,
         )  # fmt: skip
         questions.refuse_doubtful_names(shape, table.sample, settings)
+        if encoding.name == "cp1252":
+            unexplained.refuse_garbled_text([*keys, *header.units], found.data, settings)
         if not (cls.signature or settings.is_unchecked):  # A maker's format explains its lines.
-            unexplained.refuse_rows_above(found, settings)
-            shape.suspected_codes = unexplained.codes_in_prose(found)
-            unexplained.refuse_times_as_names(shape, settings)
-            if encoding.name == "cp1252":
-                unexplained.refuse_garbled_names(keys, settings)
-            if not cls.rows_are_objects:  # whose cells each have a name and a type
-                unexplained.refuse_shifted_names(table.sample, settings)
-                unexplained.refuse_numbers_as_text(shape, table.sample, settings)
+            labels = make_unique(cls.label(header))
+            unexplained.account_for_all(
+                found, labels, shape, table.sample, settings, of_objects=cls.rows_are_objects
+            )
         shape.split_decimal = is_split
         if settings.encoding:
             shape.origins["encoding"] = "given"
@@ -158,6 +173,7 @@ class TableFormat(Decoder):
             rows_below_names=len(found.below_names),
             has_units=bool(header.units),
             preamble=[row.cells for row in found.preamble],
+            extents=table.extents,
             zone=known.timezone,
             shape=shape,
         )
@@ -209,11 +225,14 @@ class TableFormat(Decoder):
             if unnamed and found.data[-1].line < unnamed.data[0].line:
                 continue  # dated lines of its preamble
             keys = [label.key for label in make_unique(cls.label(header))]
-            sample = kept_rows(found.columns(keys), known)
+            extents = aligned.column_extents(found.data, lines) if found.is_spaced else []
+            sample = kept_rows(_with_gaps(found, lines, extents).columns(keys), known)
+            stated = SILENT if settings.is_unchecked else times_above(found.preamble)
             try:
                 clock = find_clock(
                     sample,
                     known,
+                    stated,
                     of_objects=cls.rows_are_objects,
                     may_ask=not settings.is_unchecked,
                 )
@@ -222,7 +241,7 @@ class TableFormat(Decoder):
                     raise
                 refusals.append(refusal)
             else:
-                return _Timed(found, header, sample, clock)
+                return _Timed(found, header, sample, clock, stated, extents)
 
         if not known.columns:
             questions.refuse_times_across(lines)
@@ -248,6 +267,17 @@ def _opening(head: bytes) -> str:
     start = without_padding(head[:4096]).replace(b"\r", b"\n")
     rows = start[len(start.rstrip(_OF_PLAIN_ROWS)) :].split(b"\n", _SIGNED_ROWS)
     return start.removesuffix(b"".join(rows[_SIGNED_ROWS:])).decode("latin_1")
+
+
+def _with_gaps(found: FoundTable, lines: list[str], extents: list[aligned.Extent]) -> FoundTable:
+    """Returns a padded table with blanks in the columns that a row leaves empty."""
+    rows = (
+        replace(row, cells=in_columns(row.cells, lines[row.line - 1], extents))
+        if len(row.cells) < len(extents)
+        else row
+        for row in found.data
+    )
+    return replace(found, data=[*rows])
 
 
 def _named(found: FoundTable, header: Header | None, names: Sequence[str]) -> Header | None:

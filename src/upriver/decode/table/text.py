@@ -245,8 +245,9 @@ class TextTable(TableFormat):
             for label, role in zip(labels, roles, strict=True)
         ]
         for rows in split_rows(
-            text, first, layout.separator, numeric, fit=self._fit, more_may_follow=more_may_follow
-        ):
+            text, first, layout.separator, numeric,
+            fit=self._fit, more_may_follow=more_may_follow, extents=layout.extents,
+        ):  # fmt: skip
             yield from self._take(rows)
 
     def _take(self, rows: SplitRows) -> Output:

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import polars as pl
 
+from upriver.decode.table.dates import month_number
 from upriver.model.errors import InputError
 
 _NAME = r"[^\W\d_]+\.?"
@@ -29,6 +30,12 @@ _DIRECTIVES = {
     "A": (None, _NAME, 0),
 }
 _MAY_HAVE_DECIMALS = "YjHMS"  # as the format's last directive
+_DATE_ORDERS = ("Ymd", "Yj", "dmY", "mdY", "ymd", "dmy", "mdy")
+_ZONE = re.compile(r"[-+][0-9]{2}:?[0-9]{2}|Z|UTC|GMT")
+_TOKEN = re.compile(r"(?:\+|(?<=:[0-9]{2})-|(?<= )-)[0-9:]{4,5}$|[0-9]+|[^\W\d_]+|.")
+_RANGE_OR_DECIMALS = re.compile(r"([ T]%H[-.,/]%M|%[dj][.,]%H(%M)?(%S)?|:%M[.,]%S)$")
+_WEEKDAY = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*", re.I)
+_FILLER = re.compile(r"[thms]|min|hrs?|uhr|at|um|kl", re.I)
 
 
 @lru_cache(64)
@@ -73,3 +80,46 @@ def split_times(cells: pl.Series, time_format: str) -> dict[str, pl.Series]:
     if "fraction" in parts:
         parts["second"] += "." + parts.pop("fraction")
     return parts
+
+
+def formats_like(example: str) -> list[str]:
+    """Returns the formats that a time could be in, by its digits and the marks between them."""
+    tokens = _TOKEN.findall(example) if len(example) < 60 else []
+    return [*filter(None, (_format_of(tokens, order) for order in _DATE_ORDERS))]
+
+
+def _format_of(tokens: list[str], date: str) -> str | None:
+    pieces, left = [], date + "HMSf"
+    for token in tokens:
+        has_begun, has_date = len(left) < len(date) + 4, len(left) <= 4
+        if token.isascii() and token.isdigit():
+            if not (letters := _directives_for(token, left, is_inside=has_begun and not has_date)):
+                return None
+            pieces.append("".join(f"%{letter}" for letter in letters))
+            left = left[len(letters) :]
+        elif left[:1] == "m" and month_number(token):
+            pieces.append("%b")
+            left = left[1:]
+        elif has_date and "H" not in left and token.lower() in ("am", "pm"):
+            pieces.append("%p")
+        elif has_date and "H" not in left and _ZONE.fullmatch(token):
+            pieces.append("%z")
+        elif token.isalpha() and (not has_begun or _WEEKDAY.fullmatch(token)):
+            pieces.append("%a")
+        elif token.isalpha() != bool(_FILLER.fullmatch(token)) or token[-1].isdigit():
+            return None  # It may say that the time is in the afternoon, or in another zone.
+        else:
+            pieces.append(token.replace("%", "%%"))
+    time_format = "".join(pieces)
+    return time_format if len(left) <= 4 and not _RANGE_OR_DECIMALS.search(time_format) else None
+
+
+def _directives_for(digits: str, left: str, *, is_inside: bool) -> str:
+    """Returns the first of some directives that use up a run of digits, or none."""
+    widths = [_DIRECTIVES[letter][2] for letter in left]
+    if left == "f" or (len(digits) == 1 and left[:1] in ("m", "d", "H", "M", "S")):
+        return left[0]
+    counts = [n for n in range(1, len(left)) if sum(widths[:n]) == len(digits)]
+    # A date is either written in one run, or has a mark between all its parts.
+    is_torn = counts and counts[0] > 1 and (is_inside or counts[0] < len(left) - 4)
+    return left[: counts[0]] if counts and not is_torn else ""

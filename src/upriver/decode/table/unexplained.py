@@ -7,14 +7,14 @@ hold for names and makers that Upriver has never met.
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from statistics import fmean
 
 from upriver.decode.identities import IDENTIFIER
 from upriver.decode.table import dates
 from upriver.decode.table.found import JUDGED_CELLS, FoundTable, Row, is_digits, is_value
-from upriver.decode.table.layout import Shape
-from upriver.decode.table.time_names import TIME_NAME, Sample
+from upriver.decode.table.layout import Label, Shape
+from upriver.decode.table.time_names import TIME_NAME, TIME_OF_DAY_WORDS, Sample
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 
@@ -34,11 +34,49 @@ _OF_MISSING = re.compile(
 _CODE = re.compile(r"(?<![\w.:/-])(?:-[0-9]+|99+)(?:\.[0-9]+)?(?![\w:/-])")
 _OF_DATES = re.compile(r"(date|datum|fecha)\b", re.I)
 _DESCRIPTIVE = re.compile(r"version|firmware|file|url|descr|name|text|summary|raw|metar", re.I)
-# What Central European and Cyrillic letters become: Przep³yw, Ciœnienie, Smìr, Äàòà.
-_GARBLED = re.compile(r"[a-z]{3}[³¹¿¶±¾][a-zæê]|[œ¶][æcnrw]|ì[a-z]|øí|[À-ÖØ-öø-ÿ]{4}")
+# Letters in places where no Western language has them: Przep³yw, Ciœnienie, Smìr, Hõmérséklet,
+# Èas, Prùtok, Sýcaklýk, Äàòà, and the degree signs of DOS and of old Macs.
+_GARBLED = re.compile(
+    r"[a-z]{3}[³¹¿¶±¾][a-zæê]|[œ¶][æcnrw]|[ìù][a-z]|øí|\bpø[eí]|[À-ÖØ-öø-ÿ]{4}|(?<![a-z])[ø¡][CF]\b|"
+    r"\b[Èè][aei]|èn[ií]|õ(?![ehi])[gmr]|û(?![lrt])[a-z]|êd|ñ(?![aeiouáéíóú])|ý[kðþ]|[a-z][þº][a-z]"
+)
+_UTF_8_AS_1252 = re.compile("Â[°µ²³]|Ã[\xa0-\xbf]")
 
 
-def refuse_rows_above(found: FoundTable, settings: FormatSettings) -> None:
+def account_for_all(
+    found: FoundTable,
+    labels: Sequence[Label],
+    shape: Shape,
+    sample: Sample,
+    settings: FormatSettings,
+    *,
+    of_objects: bool,
+) -> None:
+    """Checks that each line and column is what the layout takes it for.
+
+    What is sure is put right in `shape`, and the rest raises.
+    """
+    _refuse_rows_above(found, settings)
+    shape.suspected_codes = _codes_in_prose(found)
+    _refuse_times_as_names(shape, settings)
+    for key in (label.key for label in labels if label.skip and label.key in shape.roles):
+        shape.roles[key].is_no_counter = not _counts_rows(sample[key])
+    if not of_objects:  # whose cells each have a name and a type
+        _refuse_shifted_names(shape, sample, settings)
+        _refuse_numbers_as_text(shape, sample, settings)
+
+
+def _counts_rows(column: Sequence[str]) -> bool:
+    """Tells whether a column only numbers its rows, or repeats their times."""
+    cells = [cell for cell in column[:_JUDGED_ROWS] if cell]
+    counts = [int(float(cell)) for cell in cells if re.fullmatch(r"[0-9]{1,12}(\.0)?", cell)]
+    if 10 * len(counts) < 9 * len(cells):
+        return dates.is_date(cells[0])
+    steps = [b - a for a, b in pairwise(counts)]
+    return len(set(counts)) == len(counts) or 2 * steps.count(1) >= len(steps) or not any(steps)
+
+
+def _refuse_rows_above(found: FoundTable, settings: FormatSettings) -> None:
     """Raises if the lines that are passed over as a preamble hold rows of data."""
     if found.is_given or settings.first_row or settings.accepts("second_table"):
         return
@@ -74,7 +112,7 @@ def names_are_a_setting(found: FoundTable) -> bool:
     return has_caption and any(row.cell(0).endswith(":") for row in neighbours)
 
 
-def codes_in_prose(found: FoundTable) -> list[float]:
+def _codes_in_prose(found: FoundTable) -> list[float]:
     """Returns the odd numbers in those lines above a table that speak of missing values."""
     lines = (" ".join(row.cells)[:500] for row in found.preamble)
     codes = {
@@ -83,7 +121,7 @@ def codes_in_prose(found: FoundTable) -> list[float]:
     return sorted(codes)[:_MOST_CODES]
 
 
-def refuse_times_as_names(shape: Shape, settings: FormatSettings) -> None:
+def _refuse_times_as_names(shape: Shape, settings: FormatSettings) -> None:
     """Raises if a channel would be named by a date or a time of day."""
     if settings.columns or settings.wide or settings.accepts("numeric_names"):
         return
@@ -101,37 +139,53 @@ def refuse_times_as_names(shape: Shape, settings: FormatSettings) -> None:
             )
 
 
-def refuse_garbled_names(names: Sequence[str], settings: FormatSettings) -> None:
-    """Raises if names that were read as Windows-1252 are spelt as no Western language is."""
-    for name in () if settings.encoding else filter(_GARBLED.search, names):
+def refuse_garbled_text(names: Sequence[str], rows: list[Row], settings: FormatSettings) -> None:
+    """Raises if text that was read as Windows-1252 is spelt as no Western language is."""
+    if settings.encoding or settings.is_unchecked:
+        return
+    subject, choices = "", ["cp1250", "iso8859_2", "cp1251", "cp1254", "cp850", "mac_roman"]
+    if name := next(filter(_GARBLED.search, names), None):
+        subject = f"the name {name!r} seems"
+    elif letters := _UTF_8_AS_1252.search(" ".join(chain(names, *(row.cells for row in rows)))):
+        subject, choices = f"the letters {letters[0]!r} seem", ["utf-8"]
+    if subject:
         raise InputError(
-            f"the name {name!r} seems to be in another encoding than Windows-1252",
+            f"{subject} to be in another encoding than Windows-1252",
             code="unknown_encoding",
             advice="say which, as with {choices}",
             setting="encoding",
-            choices=["cp1250", "iso8859_2", "cp1251", "cp1252"],
+            choices=[*choices, "cp1252"],
         )
 
 
-def refuse_shifted_names(sample: Sample, settings: FormatSettings) -> None:
-    """Raises if dates stand one column away from the name that announces them."""
+def _refuse_shifted_names(shape: Shape, sample: Sample, settings: FormatSettings) -> None:
+    """Raises if dates or times stand one column away from the name that announces them."""
     if settings.columns or settings.time_column:
         return
     firsts = {key: cells[0] for key, cells in sample.items()}
+    ends_blank = not any(sample[[*sample][-1]])
     for one, other in pairwise(firsts):
         for named, dated in ((one, other), (other, one)):
             is_misplaced = _OF_DATES.match(named) and not TIME_NAME.search(dated)
             if is_misplaced and dates.is_date(firsts[dated]) and dates.is_clock(firsts[named]):
-                raise InputError(
-                    f"the dates are under {dated!r} and not under {named!r}, "
-                    "so the names may not line up with the cells",
-                    code="names_do_not_fit",
-                    advice="name each column with {columns}",
-                    setting="columns",
-                )
+                raise _shifted(f"the dates are under {dated!r} and not under {named!r}")
+        # One cell for two names leaves the last name without any.
+        is_one_cell = shape.clock.columns == [one] and ":" in firsts[one] and ends_blank
+        is_announced = _OF_DATES.fullmatch(one) and re.fullmatch(TIME_OF_DAY_WORDS, other, re.I)
+        if is_one_cell and is_announced and _MEASURED.search(firsts[other]):
+            raise _shifted(f"the times of day are under {one!r} and not under {other!r}")
 
 
-def refuse_numbers_as_text(shape: Shape, sample: Sample, settings: FormatSettings) -> None:
+def _shifted(cause: str) -> InputError:
+    return InputError(
+        f"{cause}, so the names may not line up with the cells",
+        code="names_do_not_fit",
+        advice="name each column with {columns}",
+        setting="columns",
+    )
+
+
+def _refuse_numbers_as_text(shape: Shape, sample: Sample, settings: FormatSettings) -> None:
     """Raises if a column of text is the same words in each row, around numbers that change."""
     if settings.accepts("numbers_as_text"):
         return
