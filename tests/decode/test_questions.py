@@ -321,7 +321,7 @@ def test_a_stray_byte_renames_nothing_whether_the_file_grew_or_not(workspace, wr
     whole = start + at(3).encode() + b",4\xb3\n"
     workspace.ingest(write(start), "grown")
     for device in ("grown", "whole"):
-        with pytest.raises(InputError, match="encoding='utf-8'"):
+        with pytest.raises(upriver.InputError, match="encoding='utf-8'"):
             workspace.ingest(write(whole), device)
         [report] = workspace.ingest(write(whole), device, encoding="utf-8").files
         assert column(workspace, device, "Temp °C") == [0.5, 1.5, 2.5, None]
