@@ -556,7 +556,7 @@ class Workspace:
         """Adds rules from a TOML file or from dictionaries, all in one commit or none of them.
 
         A rule that is already in force is left alone. One with an `id` revises that rule.
-        A correction that another rule already makes is refused, unless `stack` asks for both.
+        A rule that would repeat or spoil what another does is refused, unless `stack` is given.
         With `propose`, they are stored as a proposal, and no value changes.
         """
         from upriver.api.rules.adding import add_rules

@@ -235,3 +235,27 @@ def test_a_preview_takes_rules_as_add_rules_does(workspace, write):
         assert workspace.preview(rules, "d", "a").change.added == [1]
     with pytest.raises(upriver.InputError, match="a rule is a dictionary"):
         workspace.preview(["mask"], "d", "a")
+
+
+@pytest.mark.parametrize("beside", [[], [CLOCK | {"offset": "1s"}]])
+def test_an_edited_copy_without_its_id_is_refused(workspace, beside):
+    drift = DRIFT | ({} if beside else {"reason": "fouling"})
+    workspace.add_rules([drift, *beside])
+    edited = drift | {"offset": 3}
+    with pytest.raises(upriver.InputError, match="looks like rule 1 with other numbers"):
+        workspace.add_rules([edited, *beside])
+    assert workspace.add_rules([drift, edited, *beside], dry_run=True).added
+    assert workspace.add_rules(edited | {"reason": "calibration"}, dry_run=True).added
+    assert workspace.add_rules([edited | {"id": 1}, *beside]).revised == [1]
+
+
+def test_a_log_keeps_its_settling_time_until_another_is_given(workspace, write):
+    head = "TIMESTAMP_start,TIMESTAMP_end,start_parameter,end_parameter,flag\n"
+    log = f"{head}{at(8)},{at(8)},a,a,1\n"
+    workspace.import_rules(write(log, "log.csv"), "d", settle="2m")
+    grown = write(f"{log}{at(19)},{at(19)},a,a,1\n", "log.csv")
+    workspace.import_rules(grown, "d")
+    assert column(workspace, "d", "a") == [None, None, 10]
+    workspace.import_rules(grown, "d", settle="0")
+    workspace.import_rules(grown, "d")
+    assert column(workspace, "d", "a") == [10, 10, 10]

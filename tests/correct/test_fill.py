@@ -254,3 +254,11 @@ def test_two_channels_fill_each_other_through_copies(workspace, give):
 def test_an_incomplete_fill_is_refused(workspace, keys, cause):
     with pytest.raises(upriver.InputError, match=cause):
         workspace.add_rules(rule("fill", **keys))
+
+
+def test_estimates_from_a_weak_regression_are_suspect(workspace, give):
+    give([1, 9, 2, 8, None])
+    give([1, 2, 3, 4, 5], "e")
+    workspace.add_rules(rule("fill", expression="e.x", fit_from=0, fit_until=4))
+    assert column(workspace, "d", "x", "flag")[-1] == 3
+    assert "the regression is weak: r² is 0.20" in column(workspace, "d", "x", "reason")[-1]

@@ -62,7 +62,7 @@ THERMISTOR = {"a": 1.129241e-3, "b": 2.341077e-4, "c": 8.775468e-8}
         ("lookup", {"points": KNOTS}, [-1, 2.5, 20, 22], [N, 25, 150, N]),
         ("lookup", {"points": KNOTS, "outside": "clamp"}, [-1, 22], [0, 150]),
         ("steinhart_hart", THERMISTOR, [10_000, 32_650, 0], [24.99997, 0, N]),
-        ("rating_curve", {"c": 2, "e": 0.5, "beta": 1.5}, [4.5, 0.2], [16, 0]),
+        ("rating_curve", {"c": 2, "e": 0.5, "beta": 1.5, "stages": [0, 5]}, [4.5, 0.2], [16, 0]),
     ],
 )
 def test_calibration_equations(equation, keys, values, expected, corrected, workspace):

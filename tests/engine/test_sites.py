@@ -442,3 +442,17 @@ def test_a_sites_counter_starts_afresh_with_each_gauge(workspace, give):
     workspace.add_rules([deployment("a", 0, 3, id=first), deployment("b", 3, id=second)])
     assert column(workspace, "creek", "x") == [None, 1, 2, None, 1]
     assert workspace.verify(rebuild=True).problems == []
+
+
+def test_an_instrument_without_a_unit_is_suspect_beside_one_that_has_one(workspace, give):
+    give("old", toa5("temp", "degC", {0: 10}))
+    give("new", toa5("temp", "", {1: 50}))
+    change = workspace.add_rules([deployment("old", 0, 1), deployment("new", 1)])
+    assert "suspect here until" in change.warnings[0]
+    assert temps(workspace, "flag") == [2, 3]
+    assert temps(workspace, "reason")[1] == "new temp has no unit, and is taken to be in degC"
+    assert workspace.trace("creek", "temp", at(1))[0].reproduced
+    said = workspace.add_rules(rule("channel", device="new", unit="degC"))
+    assert temps(workspace, "flag") == [2, 2]
+    workspace.undo(said.commit)
+    assert temps(workspace, "flag") == [2, 3] and workspace.verify(rebuild=True).problems == []

@@ -253,11 +253,19 @@ def test_a_rule_that_overrules_a_new_file_s_unit_is_pointed_out(workspace, fault
     assert "gives g Stage in mV, but" in result.warnings[0]
 
 
-def test_convert_to_names_the_rules_whose_numbers_change_their_unit(both):
-    offsets = add(both, "offset", offset=1).added
+def test_convert_to_cannot_change_the_unit_of_other_rules_numbers(both):
+    [offset] = add(both, "offset", offset=1).added
     assert add(both, "channel", convert_to="m").warnings == []
-    [warning] = add(both, "channel", convert_to="cm").warnings
-    assert warning.endswith(f"rules {offsets} now work on g Stage in cm, and not in m")
+    with pytest.raises(InputError, match=rf"rules \[{offset}\] were made for g Stage in m, and"):
+        add(both, "channel", convert_to="cm")
+    both.revoke(offset)
+    both.add_rules({"kind": "check", "test": "gross_range", "fail_span": [0, 500]})  # a default
+    in_cm = add(both, "channel", convert_to="cm")
+    add(both, "offset", offset=100)
+    with pytest.raises(InputError, match="in cm, and would get it in m"):
+        both.undo(in_cm.commit)
+    with pytest.raises(InputError, match="in cm, and would get it in m"):
+        both.revoke(*in_cm.added)
 
 
 def test_calibrations_and_formulas_for_part_of_the_time_leave_one_unit(workspace, toa5):

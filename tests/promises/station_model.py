@@ -76,11 +76,12 @@ class FillingModel(Model):
             value, inputs = line[0] * 2 * other[1] + line[1], [other]
         replaced = [row for row in rows if row[0] == time][:1]
         said = {"estimated"}.union(*(words(row[3]) for row in inputs + replaced))
-        return time, value, max(row[2] for row in inputs), "; ".join(sorted(said))
+        flag = max(3 if rule.get("expression") and line[2] else 0, *(row[2] for row in inputs))
+        return time, value, flag, "; ".join(sorted(said))
 
     def line(self, rule, unfilled):
         if "fit_from" not in rule:
-            return 1, 0
+            return 1, 0, False
         others = [*filter(is_measured, self.values("b"))]
         pairs = [
             (2 * other[1], row[1])
@@ -93,7 +94,9 @@ class FillingModel(Model):
         mean_x, mean_y = (sum(side) / len(pairs) for side in zip(*pairs, strict=True))
         spread = sum((x - mean_x) ** 2 for x, _ in pairs)
         slope = sum((x - mean_x) * (y - mean_y) for x, y in pairs) / spread
-        return slope, mean_y - slope * mean_x
+        variance = sum((y - mean_y) ** 2 for _, y in pairs)
+        is_weak = variance and round(slope**2 * spread / variance, 9) < 0.5
+        return slope, mean_y - slope * mean_x, is_weak
 
 
 class SiteModel(FillingModel):

@@ -54,7 +54,9 @@ def test_a_later_download_keeps_the_shifts_and_ratings_that_it_does_not_know(imp
     imported(later)
     assert flows(workspace) == [weir(1.5 + s) for s in (0.1, 0.2, 0.3, 0.3, 0.3)]
     assert not imported(later).writes_rules
-    assert "shift 3 is in force then" in imported(usgs_file(shifted="20240104")).warnings[0]
+    with pytest.raises(InputError, match="shift 3 is in force then"):
+        imported(usgs_file(shifted="20240104"))
+    imported(usgs_file(shifted="20240104"), stack=True)
     imported(usgs_file("5.0", "20240105", shifted="20240105", factor=2))
     assert flows(workspace) == [*(weir(1.5 + s) for s in (0.1, 0.2, 0.3, 0.3)), 2 * weir(1.5)]
     imported(usgs_file("5.0", "20240104", shifted="20240105", factor=2))
@@ -65,6 +67,7 @@ def test_a_shift_that_the_header_does_not_explain_stays_in_the_table(imported, w
     [warning] = imported(usgs_file(shifted="20240103", shift=0.2)).warnings
     assert "used as it stands" in warning
     assert flows(workspace) == [weir(1.7)] * 5
+    assert set(workspace.query("d", "discharge")["qualifiers"]) == {"fixed shift"}
 
 
 def test_a_bad_row_of_a_usgs_file_costs_only_itself(imported, workspace):

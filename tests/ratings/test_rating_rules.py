@@ -172,13 +172,39 @@ def test_refusals(rule, words, workspace):
         workspace.add_rules(rule)
 
 
-def test_a_rating_curve_keeps_its_values_and_points_to_ratings(workspace, tmp_path):
-    ingest_stages(workspace, tmp_path, [0.2, 3])
-    keys = {"kind": "calibration", "equation": "rating_curve", "device": "d", "channel": "stage"}
-    [warning] = workspace.add_rules(keys | {"c": 2, "e": 0.5, "beta": 2}).warnings
-    assert "use a `rating` rule" in warning
-    found = workspace.query("d", "stage")
-    assert found["value"].to_list() == [0, 12.5] and "qualifiers" not in found
+def test_a_rating_curve_is_suspect_without_its_stages_and_null_beyond_them(workspace, tmp_path):
+    ingest_stages(workspace, tmp_path, [0.2, 1.5, 3, None])
+    keys = EQUATION | {"kind": "calibration", "equation": "rating_curve", "channel": "stage"}
+    del keys["stage"]
+    [rule] = workspace.add_rules(keys).added
+    rows = workspace.query("d").select("value", "flag").rows()
+    assert rows == [(0, 2), (2, 3), (12.5, 3), (None, 9)]
+    assert workspace.add_rules(keys | {"id": rule, "stages": [0.5, 2]}).warnings == []
+    assert workspace.query("d").select("value", "flag", "reason").rows()[:3] == [
+        (0, 2, None), (2, 2, None), (None, 9, "stage is beyond the rating curve"),
+    ]  # fmt: skip
+    assert "beyond the rating curve" in column(workspace, "d", "stage", "reason", every="4m")[0]
+
+
+def test_a_stage_without_a_unit_gives_suspect_discharges_until_it_has_one(rated, workspace):
+    later = WEIR | {"from": at(1), "name": "2"}
+    check = {"kind": "check", "channel": "discharge", "test": "gross_range", "fail_span": [0, 9]}
+    assert rated([1.5, 1.5], WEIR, later, check, unit=None) == [2, 2]
+    doubt = (3, "stage has no unit, and is taken to be in m")
+    assert workspace.query("d", "discharge").select("flag", "reason").rows() == [doubt] * 2
+    assert workspace.query("d", "discharge", every="2m").select("flag", "reason").rows() == [doubt]
+    assert workspace.trace("d", "discharge", at(0))[0].values[0].reason == doubt[1]
+    said = workspace.add_rules({"kind": "channel", "device": "d", "channel": "stage", "unit": "m"})
+    assert column(workspace, "d", "discharge", "flag") == [1, 1]
+    workspace.undo(said.commit)
+    assert column(workspace, "d", "discharge", "flag") == [3, 3]
+    assert workspace.verify(rebuild=True).problems == []
+
+
+def test_a_later_file_can_give_the_stage_its_unit(rated, workspace, tmp_path):
+    rated([1.5], WEIR, unit=None)
+    ingest_stages(workspace, tmp_path, {1: 1.5})
+    assert column(workspace, "d", "discharge", "flag") == [2, 2]
 
 
 def test_a_fit_leaves_out_ice_and_converts_units(workspace, tmp_path):

@@ -142,7 +142,7 @@ def _refuse_approved(result: Erased) -> None:
     """Raises if approved values would go. A dry run only says so."""
     if result.approved:
         ranges = _listed([*dict.fromkeys(map(str, result.approved))])
-        cause = f"this would take away approved values, so they must be reopened first: {ranges}"
+        cause = f"approved values rest on this, so they must be reopened first: {ranges}"
         if not result.dry_run:
             raise InputError(f"nothing was erased: {cause}", code="approved")
         result.warnings.append(cause)

@@ -109,7 +109,7 @@ def _cite(
             citations.remove(citation.kind, citation.name)
     for commit in keep:
         citations.add(_KEPT, str(commit), transaction.commit(commit).id)
-    cited = citations.all()
+    cited = citations.all() + pruning.cited_by_approvals(transaction)
     for citation in (each for find in _CITERS for each in find(transaction)):
         is_recorded = any((c.kind, c.commit) == (citation.kind, citation.commit) for c in cited)
         if is_recorded or not transaction.has_values_of(citation.commit):

@@ -33,7 +33,7 @@ rules = typer.Typer(
 commands.add_typer(rules, name="rules")
 
 OfDevice = Annotated[str | None, Option(help="Only this device's rules, and the defaults.")]
-Stack = Annotated[bool, Option("--stack", help="Apply it on top of a like correction in force.")]
+Stack = Annotated[bool, Option("--stack", help="Apply it although it repeats or overrules a rule.")]
 
 
 @rules.command(context_settings={"ignore_unknown_options": True})

@@ -1,16 +1,18 @@
 """Calibration equations: each turns a sensor's number into the quantity of interest."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from upriver.correct import bounds
 from upriver.correct.knots import Knots, Outside, interpolate
-from upriver.correct.samples import Floats, Selection
+from upriver.correct.samples import Booleans, Floats, Indices, Selection
 from upriver.correct.step import Scope, Step
 from upriver.model.equations import ZERO_CELSIUS
+from upriver.model.errors import InputError
 from upriver.model.labels import KeyLabel, labelled
 from upriver.model.notes import ReasonKind
 from upriver.model.rules import Number
@@ -123,15 +125,46 @@ class SteinhartHart(Calibration):
 
 
 class RatingCurve(Calibration):
-    """A power law for every stage. A `rating` rule also says for which stages it holds."""
+    """A power law from stage to flow. Without `stages`, any flow may be an extrapolation."""
 
     c: Number
     e: Number
     beta: Annotated[Number, Field(gt=0)]
     shift: Number = 0
+    stages: tuple[Number, Number] | None = None  # between which it holds, after the shift
+
+    @model_validator(mode="after")
+    def _stages_rise(self) -> Self:
+        if self.stages and self.stages[1] <= max(self.stages[0], self.e):
+            raise InputError("`stages` are the lowest and the highest for which the curve holds")
+        return self
 
     def convert(self, x: Floats) -> Floats:
         return self.c * np.maximum(x + self.shift - self.e, 0) ** self.beta
+
+    def is_beyond(self, x: Floats) -> Booleans:
+        """Tells which stages lie outside `stages`. If those reach zero flow, none lies below."""
+        low, high = self.stages or (-np.inf, np.inf)
+        shifted = np.round(x + self.shift, 10)
+        return (shifted > high) | ((shifted < low) & (low > self.e))
+
+    def may_be_beyond(self, flow: Floats) -> Booleans:
+        return (flow > 0) & (self.stages is None)
+
+    def apply(self, scope: Scope) -> Selection:
+        samples = scope.samples
+        if samples.as_format_1:
+            return super().apply(scope)
+        rows = scope.where(~samples.held[scope.rows])
+
+        def where(holds: Callable[[RatingCurve, Floats], Booleans]) -> Indices:
+            return rows[scope.by_track(self, holds, samples.value[rows], rows=rows)]
+
+        beyond = where(RatingCurve.is_beyond)
+        samples.blank(beyond, "stage is beyond the rating curve", ReasonKind.BEYOND_RATING)
+        converted = super().apply(scope)
+        samples.doubt(where(RatingCurve.may_be_beyond), "the rating curve has no range of stages")
+        return converted
 
 
 EQUATIONS: dict[str, type[Calibration]] = {

@@ -30,6 +30,11 @@ class Fit(NamedTuple):
     pairs: int
     r_squared: float  # for directions, the square of the mean resultant length of the residuals
 
+    @property
+    def is_weak(self) -> bool:
+        """Whether it explains less than half of how the values vary."""
+        return round(self.r_squared, 9) < 0.5
+
 
 class Schedule(NamedTuple):
     """The times at which a logger wrote, and how long after each the next row was due."""

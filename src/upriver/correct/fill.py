@@ -188,6 +188,8 @@ class PlannedFill(Fill):
         method = f"filled from {self.expression}" if self.expression else "interpolated"
         samples.add_reason(rows, self.explain(method), ReasonKind.FILL)
         inherit(scope, rows, operands, relation)
+        if len(rows) and self.fit and (fit := self.fit()) and fit.is_weak:
+            samples.doubt(rows, f"the regression is weak: r² is {fit.r_squared:.2f}")
         samples.annotate(rows, lambda note: note.coded(ESTIMATED, rule_id))
         self.set_code(scope, rows)
         return inputs

@@ -187,6 +187,11 @@ class Samples:
         reason = Reason(kind, words)
         self.annotate(rows, lambda note: note.because(reason))
 
+    def doubt(self, rows: Indices, reason: str, kind: ReasonKind = ReasonKind.RULE) -> None:
+        """Makes some rows suspect, unless they have failed, and says why."""
+        self.flag[rows] = worst(self.flag[rows], np.full(len(rows), Flag.SUSPECT, np.int8))
+        self.add_reason(rows, reason, kind)
+
     def blank(self, rows: Selection, reason: str, kind: ReasonKind = ReasonKind.RULE) -> None:
         """Takes the rows' values away, and says why."""
         self.value[rows] = np.nan

@@ -11,8 +11,6 @@ from upriver.model.rules import is_glob
 from upriver.model.units import converts
 from upriver.store import Store
 
-_WEAK = 0.5  # r²
-
 
 def fill_warnings(
     store: Store, planner: Planner, number: int, fill: Fill, devices: Iterable[str]
@@ -37,5 +35,5 @@ def fill_warnings(
                     f"it fills nothing of {track} until its fitting period has {FEWEST_PAIRS} "
                     "different pairs of good values; a `tolerance` pairs values at other times"
                 )
-            elif fit.r_squared < _WEAK:
-                yield f"the regression for {track} is weak: r² is {fit.r_squared:.2f}"
+            elif fit.is_weak:
+                yield f"its estimates of {track} are suspect, since r² is {fit.r_squared:.2f}"

@@ -19,6 +19,7 @@ from upriver.correct.runner import NO_RULES
 from upriver.correct.step import Step
 from upriver.correct.visit import VisitRule
 from upriver.engine import filling, site_steps
+from upriver.engine.assumed_units import doubting_uses
 from upriver.engine.meanings import MeaningBook
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.series_graph import SeriesGraph
@@ -121,7 +122,8 @@ class Planner(SeriesGraph):
         # A visit's steps depend on the other visits and on the unit, so all of them count.
         visits = [(e.id, e.revision, e.rule.span, e.rule.variant) for e in self._visit_steps(track)]
         fills = self._fillable(track) if any(isinstance(u.step, Fill) for u in outline) else []
-        return blake2b(repr((*about, *visits, *fills)).encode(), digest_size=8).hexdigest()
+        doubts = [use.key for use in doubting_uses(self.units, track, outline)]
+        return blake2b(repr((*about, *visits, *fills, *doubts)).encode(), digest_size=8).hexdigest()
 
     def _visit_steps(self, track: Track) -> list[Revision[Step]]:
         known = self._planned[track.device].visits
@@ -157,6 +159,7 @@ class Planner(SeriesGraph):
         plan.uses = [each for use in plan.uses for each in self._by_meaning(use, track)]
         if placements := [each for each in self.placements(track) if each.span.overlaps(span)]:
             plan.uses = [*site_steps.of_site(self.rulebook, placements, rules, plan.uses)]
+        plan.uses += doubting_uses(self.units, track, plan.uses)
         return plan
 
     def _by_meaning(self, use: Use, track: Track) -> Iterable[Use]:

@@ -46,11 +46,8 @@ def rating_warnings(
     """Says what changed ratings and shifts do not do, though it may look as if they did."""
     planner = Planner(store, rulebook)
     for entry in planner.rulebook.numbered(changed):
-        if isinstance(entry.rule, RatingCurve):
-            yield entry.id, (
-                "a `rating_curve` gives a flow for any stage, however far beyond the gauged ones; "
-                "use a `rating` rule, with the same `c`, `e` and `beta` and its `stages`"
-            )  # fmt: skip
+        if isinstance(entry.rule, RatingCurve) and not entry.rule.stages:
+            yield entry.id, "its flows are suspect until it has the `stages` for which it holds"
     for series, entries, periods in _changed_series(planner.rulebook, changed):
         yield from _unused(entries, periods, changed)
         for place, period in enumerate(periods):
@@ -96,7 +93,7 @@ def _surprises(
     if stage is None or not (tracks := planner.sources(stage)):
         return
     if rating.stage_unit and not planner.units.stage_unit(stage):
-        yield f"{stage} has no unit, so it is taken to be in {rating.stage_unit}"
+        yield f"{stage} has no unit, so {series} is suspect until a `channel` rule gives one"
     if not planner.is_derived(series):
         yield f"{series} has readings of its own, and the rating replaces their values"
     if last and planner.units.input_of(series, last.rating.rule.input) != stage:

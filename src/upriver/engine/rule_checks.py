@@ -11,25 +11,21 @@ from upriver.correct.derivation import DerivingStep
 from upriver.correct.fill import Fill
 from upriver.correct.plan import overlapping_calibrations
 from upriver.correct.step import Step
-from upriver.correct.verdict import Verdict
-from upriver.engine.comparing import Effect
 from upriver.engine.fill_checks import fill_warnings
 from upriver.engine.planner import Planner
 from upriver.engine.processing import selected_devices
 from upriver.engine.rating_checks import unit_conflicts
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.site_checks import deployment_conflicts, deployment_warnings, site_surprises
-from upriver.engine.unit_checks import doubts_about, rules_with_numbers
-from upriver.engine.units import Series, UnitBook
+from upriver.engine.unit_checks import doubts_about
+from upriver.engine.units import Series
 from upriver.engine.visits import visit_conflicts
 from upriver.model.descriptions import ChannelRule, DeviceRule, FileRule
 from upriver.model.errors import ErrorDetails, InputError, nearest
-from upriver.model.readings import Flag, Track
+from upriver.model.readings import Track
 from upriver.model.rules import Revision, Rule, SeriesRule, is_glob, matches
 from upriver.model.spans import ALWAYS, BEGINNING, Span
-from upriver.model.text import plural
 from upriver.model.times import format_time
-from upriver.model.units import is_same_unit
 from upriver.store import Store
 
 _ANY = "*"  # Stands for a device or channel that does not exist yet.
@@ -68,42 +64,6 @@ def refuse_conflicts(store: Store, rulebook: Rulebook, changed: Collection[int])
         raise RuleConflict(cause, rules)
     for cause, rules in unit_conflicts(planner, {*changed}):
         raise RuleConflict(cause, rules, code="unit_in_doubt")
-
-
-def unit_warnings(
-    store: Store, before: Rulebook, rulebook: Rulebook, changed: Collection[int]
-) -> Iterator[tuple[int, str]]:
-    """Yields each changed `convert_to` that gives earlier rules' numbers another unit."""
-    for entry in rulebook.numbered(changed):
-        rule = entry.rule
-        if not (isinstance(rule, ChannelRule) and rule.convert_to):
-            continue
-        planner, earlier = Planner(store, rulebook), UnitBook(store, before)
-        for device in sorted(selected_devices(store, [rule])):
-            for series in _selected_series(planner, device, rule):
-                old, new = (book.units(series).working_unit for book in (earlier, planner.units))
-                if not (old and new) or is_same_unit(old, new):
-                    continue
-                steps = rules_with_numbers(rulebook, planner.units, series)
-                if ids := [step.id for step in steps if step.id not in changed]:
-                    yield entry.id, f"rules {ids} now work on {series} in {new}, and not in {old}"
-
-
-def passed_failures(
-    rulebook: Rulebook, changed: Collection[int], effects: list[Effect]
-) -> Iterator[str]:
-    """Says how many failed values a `flag` rule lets back in, as it may be meant as an approval."""
-    rules = (entry.rule for entry in rulebook.numbered(changed))
-    if not any(isinstance(rule, Verdict) and rule.flag < Flag.FAIL for rule in rules):
-        return
-    for effect in effects:
-        if count := sum(effect.flag_transitions.get(f"4 to {flag}", 0) for flag in (1, 2, 3)):
-            cause = (
-                f"the flag overrules {plural(count, 'failed value')} of {effect.device} "
-                f"{effect.channel}, which will count in every mean and export; to sign a period "
-                "off with its failed values left out, approve it instead"
-            )
-            yield ErrorDetails(cause, "overrules_failed").message()
 
 
 def refuse_mixing(store: Store, before: Rulebook, changed: Iterable[Rule]) -> None:
@@ -268,12 +228,13 @@ def _refuse_unsettled_units(
     store: Store, planner: Planner, number: int, rule: DerivingStep | Calibration
 ) -> None:
     for device in selected_devices(store, [rule]):
-        for series in _selected_series(planner, device, rule):
+        for series in selected_series(planner, device, rule):
             for doubt in doubts_about(planner.units, series, rule):
                 raise RuleConflict(doubt, [number], code="unit_in_doubt")
 
 
-def _selected_series(planner: Planner, device: str, rule: SeriesRule) -> list[Series]:
+def selected_series(planner: Planner, device: str, rule: SeriesRule) -> list[Series]:
+    """Lists the series of a device that a rule selects, also those that it only names."""
     patterns, rulebook = rule.channel or [_ANY], planner.rulebook
     channels = {rulebook.current_name(device, name) for name in patterns if not is_glob(name)}
     if any(map(is_glob, patterns)):
@@ -282,7 +243,7 @@ def _selected_series(planner: Planner, device: str, rule: SeriesRule) -> list[Se
 
 
 def _refuse_cycles(planner: Planner, device: str, entry: Revision[Step]) -> None:
-    for series in _selected_series(planner, device, entry.rule):
+    for series in selected_series(planner, device, entry.rule):
         for needed in sorted(planner.needs(series)):
             if chain := planner.cycle(series, needed):
                 are_distinct = len({link.channel for link in chain}) == len(chain)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from upriver.correct.deployment import Deployment
 from upriver.correct.step import Step
+from upriver.engine.assumed_units import doubts
 from upriver.engine.planner import Planner
 from upriver.engine.units import Series
 from upriver.model.descriptions import ChannelRule
@@ -120,7 +121,10 @@ def deployment_warnings(
         yield f"there is no source {rule.source!r}{nearest(rule.source, sources)}"
     for track in planner.tracks(rule.site):
         if any(placement.rule_id == entry.id for placement in planner.placements(track)):
-            yield from _unit_warnings(planner, Series(*track[:2]))
+            yield from _unit_warnings(planner, series := Series(*track[:2]))
+            for use in planner.outline(track):
+                for doubt in doubts(planner.units, series, use):
+                    yield f"{doubt}, so it is suspect here until a `channel` rule gives its `unit`"
 
 
 def _unit_warnings(planner: Planner, series: Series) -> Iterator[str]:

@@ -213,9 +213,11 @@ class Snapshot:
         approvals = [pin.approval for pin in self.pins(track, span)]
         then = max(parts, key=lambda part: part.as_of or 0).track if parts else track
         # One that keeps an earlier commit's values is not yet seen at the commit of its neighbour.
-        for commit in (max(a.commit for a in approvals), max(a.written for a in approvals)):
+        commits = [a.commit for a in approvals], [a.given for a in approvals]
+        for commit in (*map(max, commits), max(a.written for a in approvals)):
             losses = store.losses.after(commit, then, span.widen(1, 1))
-            is_whole = self.has_values_of(commit) and all(it.cause == "prune" for it in losses)
+            is_lost = any(it.cause != "prune" and it.since <= commit for it in losses)
+            is_whole = self.has_values_of(commit) and not is_lost
             found = levels.derived_ranges(store, then, span, commit)
             if is_whole and _merged(found) == _merged(parts):
                 return Snapshot(store, commit), then

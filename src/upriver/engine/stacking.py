@@ -24,19 +24,25 @@ _MAGNITUDES = np.geomspace(1e-4, 1e9, 100)
 _TRIAL_VALUES = np.concatenate([-_MAGNITUDES, np.arange(10.0), _MAGNITUDES])
 
 
-class RepeatedCorrection(RuleConflict):
-    """A rule would make a correction that another makes. `stack=True` allows it."""
+class NeedsStack(RuleConflict):
+    """A rule would repeat or spoil what another does. `stack=True` allows it."""
 
-    def __init__(self, problem: str, rule: int, in_force: int | None) -> None:
-        super().__init__(
-            problem,
-            [rule],
-            code="repeated_correction",
-            advice="or add it with {choices} to apply both",
-            setting="stack",
-            choices=[True],
-        )
-        self.in_force = in_force  # None if both rules are new
+    def __init__(
+        self,
+        problem: str,
+        rule: int,
+        in_force: int | None = None,
+        *,
+        code: str = "repeated_correction",
+        advice: str = "or add it with {choices} to apply both",
+    ) -> None:
+        super().__init__(problem, [rule], code=code, advice=advice, setting="stack", choices=[True])
+        self.in_force = in_force  # the rule that it repeats, unless that is new too
+
+
+def adds_up(rule: Rule) -> bool:
+    """Tells whether a rule is a correction that would differ if it applied twice."""
+    return _size(rule) is not None
 
 
 def refuse_repeats(store: Store, before: Rulebook, now: Rulebook, written: Collection[int]) -> None:
@@ -45,7 +51,7 @@ def refuse_repeats(store: Store, before: Rulebook, now: Rulebook, written: Colle
     So rules that were stacked on purpose can still be reworded or reordered.
     """
     new = set(written)
-    if not (entries := [entry for entry in now.numbered(new) if _size(entry.rule) is not None]):
+    if not (entries := [entry for entry in now.numbered(new) if adds_up(entry.rule)]):
         return
     span = reduce(Span.hull, (entry.rule.span for entry in entries))
     earlier, current = _Corrections(store, before, span), _Corrections(store, now, span)
@@ -62,7 +68,7 @@ def refuse_repeats(store: Store, before: Rulebook, now: Rulebook, written: Colle
             about = f"by {stored.author}: {reason}" if reason else f"by {stored.author}"
             cause = f"rule {in_force} ({about}) already makes this correction"
             remedy = f"revise or revoke rule {in_force}"
-        raise RepeatedCorrection(
+        raise NeedsStack(
             f"{cause}, so it would apply twice where they overlap; {remedy}",
             entry.id,
             in_force,

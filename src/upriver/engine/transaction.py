@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from upriver import registries
 from upriver.correct.kinds import parse_rule
-from upriver.engine import folder, rule_checks
+from upriver.engine import folder, rule_checks, side_effects
 from upriver.engine.advice import refusals
 from upriver.engine.approvals import holding
 from upriver.engine.approvals.refusing import refuse_approved_ranges
@@ -294,7 +294,7 @@ class Transaction(Snapshot):
     ) -> None:
         """Validates the rules written so far, derives their values, and tells `change` the effect.
 
-        `stack` lets a correction apply twice. An undo gives the rules that it is `returning_to`:
+        `stack` lets a rule repeat or spoil others. An undo gives the rules it is `returning_to`:
         what they stacked may be stacked again, and what they could not read may be unread again.
         With `check_names` it warns of devices and channels that match nothing.
         A rule that names an approved range is refused, unless nobody is there to be told: then
@@ -304,12 +304,20 @@ class Transaction(Snapshot):
         if not (may_be_held or returning_to):
             refuse_approved_ranges(self._store, self.rules_before, self.rules, written)
         self._validate(stack=stack, stacked_in=returning_to or self.rules_before)
+        store, before, is_asked = self._store, self.rules_before, not (stack or may_be_held)
+        if is_asked:
+            is_undo = returning_to is not None
+            side_effects.refuse_other_units(store, self.id, self.rules, change, is_undo=is_undo)
+        if is_asked and not returning_to:
+            side_effects.refuse_edited_copies(before, self.rules, change)
         with nullcontext(LocalExecutor()) if pending else self._executor() as executor:
             done = self.derive(pending=pending, executor=executor)
         if written and not returning_to:
             done.refuse_losses()
         self.refuse_conflicts(written)
         self.refuse_unit_changes(done.decoded.dirty)
+        if is_asked and not returning_to:
+            side_effects.refuse_drifts_under_visits(store, before, self.rules, {*written})
         change.warnings += self._warnings_about(written if check_names else ())
         surprises = rating_warnings(self._store, self.rules, {*written})
         change.warnings += [f"rule {rule}: {warning}" for rule, warning in surprises]
@@ -317,7 +325,8 @@ class Transaction(Snapshot):
         change.warnings += [*done.notices, *refusals(self, done.decoded.readings)]
         self._progress("Comparing", 0, 0)
         change.effects, self._tells_effects = executor.effects(done), True
-        change.warnings += rule_checks.passed_failures(self.rules, written, change.effects)
+        if is_asked and not returning_to:
+            side_effects.refuse_passing_failures(self.rules, change)
         change.events = [each for maker in PRODUCT_MAKERS for each in maker.effects(self, self.id)]
 
     def _finish(self) -> None:
@@ -353,7 +362,6 @@ class Transaction(Snapshot):
         collectors = {name: keys for name, keys in entries.items() if isinstance(keys, dict)}
         devices = {name: str(keys.get("device", "")) for name, keys in collectors.items()}
         found = [*rule_checks.warnings_about(self._store, self.rules, rules, devices)]
-        found += rule_checks.unit_warnings(self._store, self.rules_before, self.rules, rules)
         for find in _RULE_WARNINGS:
             found += find(self.rules, rules, collectors)
         return [f"rule {rule}: {warning}" for rule, warning in found]

@@ -14,6 +14,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from upriver.correct.calibration import RatingCurve
 from upriver.correct.edit import Edit
 from upriver.correct.formula import FormulaRule
 from upriver.correct.step import Step
@@ -147,7 +148,7 @@ class Upgrader(LocalExecutor):
     def derive(self, run: Processing, devices: list[str], again: Mapping[str, Span]) -> None:
         """Plans every track anew, and recomputes the devices with steps that now work otherwise."""
         steps = (entry.rule for entry in run.rulebook.of_kind(Step))
-        changed = (s for s in steps if s.code or isinstance(s, Edit | FormulaRule))
+        changed = (s for s in steps if s.code or isinstance(s, Edit | FormulaRule | RatingCurve))
         again = dict.fromkeys(selected_devices(run.store, changed), ALWAYS)
         super().derive(run, sorted({*devices, *run.store.catalog.devices()}), again)
 

@@ -18,12 +18,13 @@ from upriver.correct.visit_steps import (
     visit_steps,
 )
 from upriver.engine.rulebook import Rulebook
+from upriver.engine.series_graph import SeriesGraph
 from upriver.engine.units import UnitBook
 from upriver.model import periods
 from upriver.model.descriptions import ChannelRule
 from upriver.model.readings import Track
 from upriver.model.rules import Revision, Rule, is_glob
-from upriver.model.spans import ALWAYS, BEGINNING, Span
+from upriver.model.spans import ALWAYS, BEGINNING, Span, instant
 from upriver.model.times import DAY
 
 _BRIEF_BREAK = DAY  # between two deployments of one instrument at one site
@@ -167,7 +168,7 @@ def _same_sensor(rulebook: Rulebook, track: Track, span: Span) -> Iterator[Track
 
 
 def visit_warnings(units: UnitBook, changed: Collection[int]) -> Iterator[str]:
-    """Says where changed visits correct nothing, correct a second time, or give no grade."""
+    """Says where changed visits correct nothing, or give no grade."""
     yield from _lone_samples(units, changed)
     rulebook, changed = units.rulebook, set(changed)
     rules = (entry.rule for entry in rulebook.numbered(changed))
@@ -177,10 +178,7 @@ def visit_warnings(units: UnitBook, changed: Collection[int]) -> Iterator[str]:
         for placed in placed_visits:
             origin = rulebook.stored[placed.visit.id].origin or {}
             place = f" ({origin['file']}, line {origin['line']})" if origin.get("line") else ""
-            for warning in (
-                *_idle_readings(placed, track.channel),
-                *_drifts(rulebook, track, placed),
-            ):
+            for warning in _idle_readings(placed, track.channel):
                 yield f"rule {placed.visit.id}{place}: {warning}"
         if not all(_is_graded(units, track, placed) for placed in placed_visits):
             yield (
@@ -219,11 +217,30 @@ def _idle_readings(placed: PlacedVisit, channel: str) -> Iterator[str]:
         yield f"there is no {lacking} reading of {channel}, so it gets no fouling correction"
 
 
-def _drifts(rulebook: Rulebook, track: Track, placed: PlacedVisit) -> Iterator[str]:
-    if period := placed.period:
+def tracks_with_visits(graph: SeriesGraph, changed: Collection[int]) -> list[Track]:
+    """Lists the tracks whose visits may correct what changed drifts do, or the reverse."""
+    rulebook, found = graph.rulebook, set[Track]()
+    for rule in (entry.rule for entry in rulebook.numbered(changed)):
+        if isinstance(rule, VisitRule) and rule.corrects:
+            found.add(track_of(rulebook, rule))
+        elif isinstance(rule, Drift) and rule.device:
+            for track in (t for t in graph.tracks(rule.device) if rulebook.selects(rule, t)):
+                found |= {track, *_same_sensor(rulebook, track, instant(rule.span.stop))}
+    return sorted(found)
+
+
+def drifts_under_visits(units: UnitBook, track: Track) -> set[tuple[int, int]]:
+    """Returns the ids of each drift and each of a track's visits that correct the same values."""
+    rulebook, found = units.rulebook, set[tuple[int, int]]()
+    for placed in _placed(units, track):
+        visit, period = placed.visit.rule, placed.period
+        if not (period and any((*visit.fouling.corrections, *visit.drift.corrections))):
+            continue
         inside = Span(period.start + 1, period.stop)
-        for entry in rulebook.for_track(track, inside, lambda rule: isinstance(rule, Drift)):
-            yield f"rule {entry.id} corrects drift in this period too, and both apply"
+        for sensor in (track, *_same_sensor(rulebook, track, visit.span)):
+            drifts = rulebook.for_track(sensor, inside, lambda rule: isinstance(rule, Drift))
+            found |= {(drift.id, placed.visit.id) for drift in drifts}
+    return found
 
 
 def _is_graded(units: UnitBook, track: Track, placed: PlacedVisit) -> bool:

@@ -114,6 +114,7 @@ class Approval:
     author: str
     body: Json
     series: Mapping[str, ApprovedSeries]  # by their names at that commit
+    given: int  # the commit of `approve`
 
     @cached_property
     def keys(self) -> ApprovalRule:
@@ -126,17 +127,19 @@ class Approval:
         return Span(*(np.datetime64(end, "ns").item() for end in ends))
 
     @classmethod
-    def of(cls, stored: StoredRule) -> Self:
-        """Reads a revision of an approval's rule."""
+    def of(cls, stored: StoredRule, given: Mapping[int, int] = {}) -> Self:
+        """Reads a revision of an approval's rule. `given` has that of earlier approvals, by id."""
         origin = stored.origin or {}
+        whole = origin.get("part_of", stored.id)
         return cls(
-            origin.get("part_of", stored.id),
+            whole,
             stored.id,
             origin["commit"],
             stored.commit,
             stored.author,
             stored.body or {},
             _StoredSeries(origin["series"]),
+            given.get(whole, stored.commit),
         )
 
 

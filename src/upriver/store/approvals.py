@@ -78,6 +78,12 @@ class Approvals:
                  WHERE kind = ? AND device = ?"""
         return dict(self._database.rows(sql, APPROVAL, device))
 
+    def given_late(self) -> set[tuple[int, int]]:
+        """Returns the id and commit of each `approve` that kept other values than the latest."""
+        revisions = (rule for d in self.devices() for _, rule in self._history(d).revisions)
+        approvals = (rule for rule in revisions if isinstance(rule, Approval))
+        return {(each.id, each.given) for each in approvals if each.commit < each.given - 1}
+
     def has_had_renames(self, device: str) -> bool:
         """Tells whether any rule has ever renamed a channel of an approved device."""
         revisions = self._histories[device].revisions if self.of(device) else []
@@ -115,11 +121,12 @@ class Approvals:
         return int(commit or 0)
 
     def _history(self, device: str) -> _History:
-        history = _History([], [])
+        history, given = _History([], []), dict[int, int]()
         for stored in sorted(self._rules.approving_or_renaming(device), key=lambda r: r.commit):
             rule: Approval | ChannelRule | None = None
             if stored.body and stored.body["kind"] == APPROVAL:
-                rule = Approval.of(stored)
+                rule = Approval.of(stored, given)
+                given[rule.id] = rule.given
             elif stored.body and "rename" in stored.body:
                 renaming = ChannelRule.model_validate(stored.body)
                 rule = renaming if renaming.selects_device(device) else None

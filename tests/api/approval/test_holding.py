@@ -226,10 +226,14 @@ def test_a_repair_that_loses_history_keeps_what_it_can_and_says_the_rest(
     assert inside(approved) == inside(approved, "copy") == [24, 26, 28, 30]
 
 
-def test_flagging_failed_values_good_says_so_and_approving_leaves_them_out(logged):
+def test_flagging_a_period_good_is_refused_over_failures_and_approving_leaves_them_out(logged):
     logged.add_rules({"kind": "check", **TEMP, "test": "gross_range", "fail_span": [0, 17.5]})
-    [warning] = logged.add_rules({"kind": "flag", **TEMP, "flag": "good"}, dry_run=True).warnings
-    assert "overrules 2 failed values" in warning and "approve it instead" in warning
+    good = {"kind": "flag", **TEMP, "flag": "good"}
+    with pytest.raises(upriver.InputError, match=r"pass 2 failed values .* approve it instead"):
+        logged.add_rules(good)
+    for rule, stack in ((good, True), (good | {"from": at(7)}, False)):
+        [effect] = logged.add_rules(rule, stack=stack, dry_run=True).effects
+        assert effect.flag_transitions["4 to 1"] == 2
     result = logged.approve("d", "temp", start=at(0), until=at(10), reason="reviewed")
     assert result.series[0].failed == 2
     assert column(logged, "d", "temp", every="10m", approved=True) == [13.5]
@@ -354,7 +358,7 @@ def test_a_held_unit_says_that_it_holds_at_all_times(approved):
 
 
 def test_erasing_takes_a_files_names_out_of_approvals(logged, write, period):
-    header = TOA5_HEADER.replace("temp", "hush").split(",")
+    header = TOA5_HEADER.replace("temp", "hush").replace("level", "depth").split(",")
     header[3] = '"serial77"'
     logged.ingest(write(",".join(header) + toa5_rows(0, 2), "wrong.dat"), "d", timezone="UTC")
     logged.approve("d", start=at(0), until=at(6), reason="reviewed")

@@ -24,7 +24,7 @@ def test_a_site_has_its_instruments_grades_visits_and_references(visited):
         ("sc", 504),
     ]
     with pytest.raises(InputError, match="already has readings"):
-        visited.add_visit("creek", *WHEN, {"sc": {"dirty": 1, "clean": 2}}, timezone="-05:00")
+        visited.add_visit("creek", *WHEN, {"sc": {"dirty": 601, "clean": 602}}, timezone="-05:00")
 
 
 def test_a_sites_correction_starts_with_the_instrument_that_was_measured(sonde, tmp_path):

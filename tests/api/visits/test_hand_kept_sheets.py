@@ -111,16 +111,43 @@ def test_readings_in_the_instruments_unit_need_it_said(
         assert value_at(creek, channel, HALFWAY, device="creek") == pytest.approx(halfway)
 
 
-def test_a_reading_that_is_far_off_is_doubted(import_sheet):
-    result = import_sheet(HEADER + PUT_IN + f"cond,{','.join(WHEN)},0.59,0.6\n")
-    [warning] = result.warnings
-    assert warning.startswith("line 3: the monitor read 0.59, but cond (uS/cm) was at 600")
+@pytest.mark.parametrize(
+    ("channel", "readings"),
+    [
+        ("cond", {"dirty": 5.9, "clean": 6, "unit": "uS/cm"}),
+        ("cond", {"dirty": 590, "clean": 60_000}),
+        ("cond", {"standards": [1.413], "readings": [1.4]}),
+        ("cond", {"standards": [1.413], "readings": [1400]}),
+        ("warmth", {"dirty": 20, "clean": 20.5}),
+    ],
+)
+def test_readings_that_are_far_off_are_refused_by_the_form_and_as_a_rule(sonde, channel, readings):
+    with pytest.raises(InputError, match=r"correct the|give the unit"):
+        sonde.add_visit("sonde", *WHEN, {channel: readings})
+    [name] = sonde.query("sonde", channel)["channel"].unique()
+    rule = {
+        "kind": "visit",
+        "device": "sonde",
+        "channel": name,
+        "from": WHEN[0],
+        "through": WHEN[1],
+    }
+    with pytest.raises(InputError, match=r"correct the|give the unit"):
+        sonde.add_rules(rule | readings)
+
+
+def test_a_misspelt_half_of_a_pair_is_refused(import_sheet):
+    sheet = f"channel,start,end,dirty,{{}}\ncond,{','.join(WHEN)},590,600\n"
+    with pytest.raises(InputError, match="if it is 'clean'"):
+        import_sheet(sheet.format("claen"))
+    assert import_sheet(sheet.format("battery")).imported == 1
 
 
 @pytest.mark.parametrize(
     ("row", "problem"),
     [
         (CLEANED.replace("2025", "2052"), "is still to come"),
+        (f"cond,{','.join(WHEN)},0.59,0.6\n", "read 0.59, but cond (uS/cm) was at 600"),
         (f"cond,{','.join(WHEN)},,,,,0,0.1,,,percent\n", "would make every value 0"),
     ],
 )

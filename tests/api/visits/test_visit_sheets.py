@@ -80,10 +80,16 @@ def test_a_shortened_copy_is_not_taken_for_another_sheet(visited, import_sheet):
     )
 
 
-def test_a_drift_rule_in_the_same_period_is_named(sonde, import_sheet):
+def test_a_drift_rule_in_the_same_period_is_refused_whichever_comes_first(sonde, import_sheet):
     drift = {"kind": "drift", "device": "sonde", "from": "2025-06-02", "until": "2025-06-09"}
     [rule] = sonde.add_rules(drift | {"offset": 1}).added
-    assert f"rule {rule} corrects drift in this period too" in import_sheet(SHEET).warnings[0]
+    with pytest.raises(InputError, match=f"would both correct .* revoke rule {rule}"):
+        import_sheet(SHEET)
+    import_sheet(SHEET, stack=True)
+    assert import_sheet(SHEET.replace("algae", "weed")).revised
+    with pytest.raises(InputError, match="a drift and a visit would both correct"):
+        sonde.add_rules(drift | {"offset": 2})
+    assert sonde.add_rules(drift | {"offset": 2, "channel": "temp (degC)"}).added
 
 
 def test_a_visit_follows_one_from_another_sheet_or_the_form(sonde, import_sheet):
@@ -189,9 +195,9 @@ def test_a_mark_that_may_group_thousands_is_not_guessed(import_sheet):
     assert "write 1413 or 1.4130" in import_sheet(sheet).untranslated[0].problem
 
 
-def test_a_misspelt_column_and_a_lone_reading_are_named(import_sheet):
-    warnings = import_sheet(SHEET.replace("dirty", "dirt")).warnings
-    assert "'dirt' has numbers" in warnings[0]
+def test_an_unknown_column_and_a_lone_reading_are_named(import_sheet):
+    warnings = import_sheet(SHEET.replace("dirty", "volume")).warnings
+    assert "'volume' has numbers" in warnings[0]
     assert "line 3): there is no dirty reading" in warnings[1]
 
 
@@ -242,7 +248,9 @@ def test_the_form_is_a_record_and_entering_it_again_revises(sonde, import_sheet)
     [refused] = import_sheet(SHEET).untranslated
     assert "from the visit form, has other readings" in refused.problem
     with pytest.raises(InputError, match="already has readings"):
-        sonde.add_visit("sonde", "2025-06-11 10:30", when[2], {"cond": {"dirty": 1, "clean": 2}})
+        sonde.add_visit(
+            "sonde", "2025-06-11 10:30", when[2], {"cond": {"dirty": 601, "clean": 602}}
+        )
     with pytest.raises(InputError, match="names several"):
         sonde.add_visit(*when, {"*": {"dirty": 1}})
     with pytest.raises(InputError, match="no 'drity'"):

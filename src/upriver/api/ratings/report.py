@@ -130,12 +130,14 @@ def periods_of(snapshot: Snapshot, device: str, channel: str) -> list[RatingPeri
     )
 
 
-def shift_at(snapshot: Snapshot, device: str, channel: str, time: int) -> int | None:
-    """Returns the id of the shift that is in force at a time, unless that is zero."""
+def shift_at(snapshot: Snapshot, device: str, channel: str, time: int, since: int) -> int | None:
+    """Returns the id of the shift that is in force at a time, unless it is zero or too early."""
     ratings = (each for each in periods_of(snapshot, device, channel) if each.span.holds(time))
     shifts = (each for period in ratings for each in period.rating.rule.shifts.periods)
     shift = next((each.first for each in shifts if each.span.holds(time)), None)
-    return shift.id if shift and any(amount for _, amount in shift.rule.diagram(None)) else None
+    if shift is None or shift.rule.span.start < since:
+        return None
+    return shift.id if any(amount for _, amount in shift.rule.diagram(None)) else None
 
 
 def gaugings_of(snapshot: Snapshot, device: str, channel: str) -> list[Revision[Gauging]]:

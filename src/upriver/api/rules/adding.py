@@ -9,7 +9,9 @@ from upriver.api.review import proposing
 from upriver.api.rules.database_tables import follow_new_zones
 from upriver.api.rules.in_force import InForce, summarise
 from upriver.api.rules.toml_files import TypedRule, drafts_of
+from upriver.api.visits.misreadings import VisitChecker
 from upriver.correct.kinds import parse_rule
+from upriver.correct.visit import VisitRule
 from upriver.decode import formats
 from upriver.engine.change import Change
 from upriver.engine.engine import Engine, repeatable
@@ -98,9 +100,10 @@ def add_drafts(transaction: Transaction, drafts: list[TypedRule], *, stack: bool
     change, in_force = transaction.change, InForce(transaction.rules)
     written: dict[int, TypedRule] = {}
     zones = _Zones(transaction.rules_before, drafts)
+    visits = VisitChecker(transaction.at(transaction.number))
     for draft in drafts:
         try:
-            written[_write(transaction, draft, zones, in_force)] = draft
+            written[_write(transaction, draft, zones, in_force, visits)] = draft
         except (InputError, NotFoundError) as error:
             key = error.key if isinstance(error, KeyFault) else None
             raise error.at(draft.file, draft.line_of(key)) from None
@@ -138,7 +141,13 @@ def _with_exact_names(snapshot: Snapshot, drafts: list[TypedRule]) -> Iterator[T
         yield draft
 
 
-def _write(transaction: Transaction, draft: TypedRule, zones: "_Zones", in_force: InForce) -> int:
+def _write(
+    transaction: Transaction,
+    draft: TypedRule,
+    zones: "_Zones",
+    in_force: InForce,
+    visits: VisitChecker,
+) -> int:
     keys, unchanged = dict(draft.keys), transaction.change.unchanged
     revises = keys.pop("id", None)
     if records := keys.get("record"):
@@ -147,6 +156,8 @@ def _write(transaction: Transaction, draft: TypedRule, zones: "_Zones", in_force
     rule = parse_rule(keys, zones.of(keys.get("site")) or zones.of(keys.get("device")))
     if name := getattr(rule, "format", None):
         formats.decoder_for(name)
+    if isinstance(rule, VisitRule):
+        visits.check(rule)
     if revises is None:
         if (same := in_force.take(rule)) is None:
             return transaction.write_rule(rule.body(), origin=draft.origin)

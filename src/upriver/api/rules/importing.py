@@ -30,6 +30,7 @@ from upriver.engine.rule_checks import RuleConflict
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.transaction import Transaction
 from upriver.model import times
+from upriver.model.commits import Json
 from upriver.model.errors import ErrorDetails, InputError, NotFoundError, details_of, nearest_or_all
 from upriver.model.rules import Rule
 from upriver.model.spans import ALWAYS
@@ -88,11 +89,15 @@ def import_rules(
         context = _context(transaction, device, published, timezone)
         context.channel, context.date_order = channel, cast(DateOrder | None, date_order)
         context.derives, context.extend = derives, extend
-        context.shift_at = partial(shift_at, transaction, device or "", derives)
+        if not stack:
+            context.shift_at = partial(shift_at, transaction, device or "", derives)
         lengths = {"*": settle} if isinstance(settle, str) else settle or {}
         context.settle = {glob: abs(times.parse_duration(d)) for glob, d in lengths.items()}
         try:
             result.kind, entries = importers.translate(text, context)
+            if not settle and (earlier := _earlier_settling(transaction, context, path, entries)):
+                context.settle = earlier
+                result.kind, entries = importers.translate(text, context)
         except InputError as error:
             raise error.at(str(path)) from None
         result.warnings += [warning for entry in entries for warning in entry.warnings]
@@ -225,6 +230,25 @@ def _require_imported(snapshot: Snapshot, name: str) -> None:
         raise NotFoundError(f"no rules came from {name!r}{nearest_or_all(name, known)}")
 
 
+def _earlier_settling(
+    transaction: Transaction, context: Context, path: Path, entries: list[Entry]
+) -> dict[str, int]:
+    """Returns the settling times with which a log was last imported, so that its masks stay."""
+    bodies = [rule.body() for entry in entries for rule in entry.rules]
+    if not any(body["kind"] == "mask" for body in bodies):
+        return {}
+    alike = EarlierFiles(transaction.rules_before, _origin(path, context), bodies).alike()
+    return dict(alike[-1].origin.get("settle", ())) if alike else {}
+
+
+def _origin(path: Path, context: Context) -> Json:
+    """Returns what a file's rules keep of how it was imported."""
+    source = origin_of(path, context.device or "", holds_readings=False)
+    origin: Json = {"file": source.name, "url": source.url}
+    origin |= {"device": context.device or "", "channel": context.channel or ""}
+    return origin | ({"settle": [*map(list, context.settle.items())]} if context.settle else {})
+
+
 def _stored_entries(snapshot: Snapshot, context: Context, record: str) -> list[Entry]:
     """Translates a file as it was once imported. Empty if these options cannot read it."""
     data = snapshot.file_through(snapshot.record(record))
@@ -246,8 +270,7 @@ def _sync(
     before, change = transaction.rules_before, transaction.change
     source = origin_of(path, context.device or "", holds_readings=False)
     record = transaction.add_file(opener(path), source)
-    origin = {"file": source.name, "url": source.url, "record": record.id}
-    origin |= {"device": context.device or "", "channel": context.channel or ""}
+    origin = _origin(path, context) | {"record": record.id}
     bodies = [rule.body() for entry in entries for rule in entry.rules]
     files = versions(EarlierFiles(before, origin, bodies))
     earlier = sorted((rule for file in files for rule in file.rules), key=lambda rule: rule.id)

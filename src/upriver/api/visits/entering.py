@@ -102,7 +102,7 @@ def _rules(
         try:
             visit = parse_rule({"kind": "visit", "channel": channel.name} | occasion | keys)
             assert isinstance(visit, VisitRule)
-            transaction.change.warnings += VisitChecker(transaction).check(visit)
+            VisitChecker(transaction).check(visit)
             yield visit
             if value is not None:
                 sample: Json = {"kind": "sample", "device": channel.device, "channel": channel.name}

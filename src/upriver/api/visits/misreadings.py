@@ -1,21 +1,30 @@
-"""Sets a visit that someone typed against the record, to catch a wrong year or unit."""
+"""Sets a visit that someone typed against the record, to catch a wrong year, unit or number."""
 
 import math
 from functools import cache
+from typing import cast
 
 import numpy as np
 
 from upriver.api.visits.sensors import sensors_of
-from upriver.correct.visit import VisitRule
+from upriver.correct.grades import quantity_of, usgs_table
+from upriver.correct.samples import Floats
+from upriver.correct.visit import SINGLE_READINGS, VisitRule
+from upriver.correct.visit_steps import unit_fault
 from upriver.engine.channels import Channel
 from upriver.engine.snapshot import Snapshot
+from upriver.engine.visits import rivals_of
 from upriver.model.errors import InputError
 from upriver.model.rows import Rows
-from upriver.model.spans import Span, instant
+from upriver.model.rules import Revision
+from upriver.model.spans import Span
 from upriver.model.times import DAY, format_time
 from upriver.model.units import convert_numbers, converts, is_same_unit
 
-_FAR_OFF = 100  # No fouling changes a reading by this factor, but a prefix such as milli does.
+_FAR_OFF = 30  # Centimetres for metres make a factor of 100, give or take what the water did.
+_FAR_BELOW = 100  # Sea water is 35 times the usual standard of conductance.
+_LEVEL_ERROR = 0.1  # in metres
+_SCALES, _OTHER_SCALE = ("degC", "degF"), 10  # and the degrees by which those differ at least
 
 
 def display_units(snapshot: Snapshot, channel: Channel) -> list[tuple[Span, str]]:
@@ -39,49 +48,119 @@ class VisitChecker:
             lambda device, name: display_units(snapshot, self._channels(device)[name])
         )
 
-    def check(self, visit: VisitRule) -> list[str]:
-        """Raises if a visit's readings cannot be taken as they stand. Returns any lesser doubts."""
+    def check(self, visit: VisitRule) -> None:
+        """Raises if a visit's readings cannot be taken as they stand."""
         if not (visit.has_readings and visit.device and visit.channel):
-            return []
-        name = self._snapshot.rules.current_name(visit.device, visit.channel[0])
+            return
+        rules = self._snapshot.rules
+        name = rules.current_name(visit.device, visit.channel[0])
         if (channel := self._channels(visit.device).get(name)) is None:
-            return []
-        start = visit.span.start
-        time, logged = _nearest_value(self._snapshot, channel, start) or (None, None)
-        if start > max(self._snapshot.now(), time or 0) + DAY:
+            return
+        rivals = cast(list[Revision[VisitRule]], [*rules.numbered(rivals_of(rules, visit))])
+        if any(_numbers(rival.rule) == _numbers(visit) for rival in rivals):
+            return  # The record has been corrected by these very readings.
+        start, stop = visit.span
+        before = _usable(self._snapshot, channel, Span(start - DAY, stop))
+        after = _usable(self._snapshot, channel, Span(start, stop + DAY))
+        if start > self._snapshot.now() + DAY and not (len(before) or len(after)):
             raise InputError(f"the visit has readings, but {format_time(start)} is still to come")
+        if unit_fault(visit.unit, channel.unit):
+            return  # The rule is refused for that.
+        if not visit.unit:
+            # A visit is often entered before the logger's file is.
+            record = before or after or _last_usable(self._snapshot, channel, start)
+            self._refuse_other_unit(visit, channel, record, is_near=bool(before or after))
+        _refuse_far_off(visit.in_unit(channel.unit), channel, before, after)
 
+    def _refuse_other_unit(
+        self, visit: VisitRule, channel: Channel, record: Rows, *, is_near: bool
+    ) -> None:
+        """Raises if readings that state no unit seem to be in another than their channel's."""
         in_water = visit.clean if visit.dirty is None else visit.dirty
         reading = max(visit.readings, default=None) if in_water is None else in_water
-        if reading is None or logged is None or visit.unit or not channel.unit:
-            return []
-        for span, unit in self._display_units(visit.device, name):
-            if span.holds(start - 1) and _fits_better(reading, unit, logged, channel.unit):
+        if reading is None or not len(record):
+            return
+        start, own = visit.span.start, channel.unit or ""
+        logged = float(record.value[np.abs(record.time - start).argmin()])
+        shown = self._display_units(channel.device, channel.name)
+        others = [unit for span, unit in shown if span.holds(start - 1)]
+        if is_near and in_water is not None and abs(reading - logged) > _OTHER_SCALE:
+            others += [unit for unit in _SCALES if own and converts(unit, own)]
+        for unit in others:
+            if not is_same_unit(unit, own) and _fits_better(reading, unit, logged, own):
                 raise InputError(
-                    f"{reading:g} looks like {unit}, which the instrument shows, but {name} is in "
-                    f"{channel.unit} and was at {logged:.4g}; give the unit of these readings"
+                    f"{reading:g} looks like {unit}, but {channel.name} is in {own} and was at "
+                    f"{logged:.4g}; give the unit of these readings"
                 )
-        if in_water and logged and not 1 / _FAR_OFF < abs(in_water / logged) < _FAR_OFF:
-            return [
-                f"the monitor read {in_water:g}, but {name} was at {logged:.4g} {channel.unit}; "
-                "if these readings are in another unit, give it"
-            ]
-        return []
+        # A standard may lie far above the water, or be a blank.
+        is_comparable = in_water is not None or _is_level(channel)
+        is_low = max(visit.standards, default=0) > 0 and abs(reading) * _FAR_BELOW < abs(logged)
+        if (is_comparable or is_low) and _is_far_off(reading, record.value, channel):
+            raise InputError(
+                f"the monitor read {reading:g}, but {channel.name} was at "
+                f"{_amount(logged, channel)}; correct the number, or give the unit"
+            )
 
 
-def _nearest_value(snapshot: Snapshot, channel: Channel, time: int) -> tuple[int, float] | None:
-    """Returns the usable value within a day that is nearest to a time, or else the one before.
+def _refuse_far_off(visit: VisitRule, channel: Channel, before: Rows, after: Rows) -> None:
+    """Raises if a reading, in its channel's unit, is far from the record or from its standard."""
+    gauged = visit.readings if _is_level(channel) else ()
+    sides = [(visit.dirty, before), (visit.clean, after), *((it, before) for it in gauged)]
+    for reading, record in sides:
+        if reading is not None and len(record) and _is_far_off(reading, record.value, channel):
+            logged = float(np.median(record.value))
+            raise InputError(
+                f"the monitor read {_amount(reading, channel)}, but {channel.name} was at "
+                f"{_amount(logged, channel)}; correct the number or its unit"
+            )
+    standards = zip(visit.readings, visit.standards, strict=True)
+    for one, other in (*standards, (visit.reference_before, visit.reference_after)):
+        if one and other and _is_far_off(one, np.array([other]), channel):
+            raise InputError(
+                f"{one:g} and {other:g} are too far apart to be of the same thing; correct them, "
+                "or if a sensor had failed, leave its readings out and mask its values"
+            )
 
-    A visit is often entered before the logger's file is.
-    """
-    tracks, near = channel.tracks.values(), instant(time).widen(DAY, DAY)
-    rows = Rows.concat([snapshot.rows(track, "corrected", near) for track in tracks])
-    if not len(rows):
-        rows = Rows.concat([snapshot.latest_row(track, time) for track in tracks])
-    if not len(rows := rows[~np.isnan(rows.value) & ~rows.would_mislead()]):
-        return None
-    nearest = np.abs(rows.time - time).argmin()
-    return int(rows.time[nearest]), float(rows.value[nearest])
+
+def _is_far_off(reading: float, known: Floats, channel: Channel) -> bool:
+    """Tells whether a reading is many times larger or smaller than each of some known numbers."""
+    quantity, sizes = quantity_of(channel.name, channel.unit), np.abs(known)
+    if quantity == "turbidity" or not (reading and sizes.any()):  # Any stirring does that to it.
+        return False
+    if sizes.min() / _FAR_OFF < abs(reading) < sizes.max() * _FAR_OFF:
+        return False
+    # Near zero, a large factor is still a small difference.
+    table = usgs_table(quantity, channel.unit) if quantity else None
+    allowed = max(table.limits, default=0) if table else 0
+    if _is_level(channel):
+        allowed = convert_numbers(np.array([_LEVEL_ERROR]), "m", channel.unit or "m").item()
+    return bool(np.abs(known - reading).min() > allowed)
+
+
+def _is_level(channel: Channel) -> bool:
+    """Tells whether a channel is a length, whose standard is a gauge in the same water."""
+    return bool(channel.unit and converts(channel.unit, "m"))
+
+
+def _amount(number: float, channel: Channel) -> str:
+    return f"{number:.4g} {channel.unit or ''}".strip()
+
+
+def _numbers(visit: VisitRule) -> list[object]:
+    return [getattr(visit, key) for key in (*SINGLE_READINGS, "standards", "readings", "unit")]
+
+
+def _usable(snapshot: Snapshot, channel: Channel, span: Span) -> Rows:
+    tracks = channel.tracks.values()
+    return _numbers_in(Rows.concat([snapshot.rows(track, "corrected", span) for track in tracks]))
+
+
+def _last_usable(snapshot: Snapshot, channel: Channel, time: int) -> Rows:
+    return _numbers_in(Rows.concat([snapshot.latest_row(n, time) for n in channel.tracks.values()]))
+
+
+def _numbers_in(rows: Rows) -> Rows:
+    return rows[~np.isnan(rows.value) & ~rows.would_mislead()]
 
 
 def _fits_better(reading: float, other: str, logged: float, unit: str) -> bool:

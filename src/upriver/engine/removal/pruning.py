@@ -8,6 +8,7 @@ import numpy as np
 from upriver.engine.engine import Engine
 from upriver.engine.removal.rewriting import RowFilter, drop_rows, dropped_from, histories
 from upriver.engine.transaction import Transaction
+from upriver.model.approvals import APPROVAL
 from upriver.model.commits import Citation
 from upriver.model.errors import InputError
 from upriver.model.readings import LEVELS, Level
@@ -33,6 +34,12 @@ def horizon_of(transaction: Transaction, before: int, cited: Iterable[Citation])
     first = max(before, now.first)
     kept = {each.commit for each in cited if 0 < each.commit < first and now.has(each.commit)}
     return Horizon(first, tuple(sorted(kept)))
+
+
+def cited_by_approvals(transaction: Transaction) -> list[Citation]:
+    """Lists the commits that approved earlier values. A period across two is read as of those."""
+    late = sorted(transaction._store.approvals.given_late())
+    return [Citation(APPROVAL, f"{rule} (commit {commit})", commit) for rule, commit in late]
 
 
 def record(transaction: Transaction, horizon: Horizon) -> bool:

@@ -147,6 +147,8 @@ class TrackReader:
         if not beyond.any():
             return END if direction > 0 else BEGINNING
         whole = Span(int(starts[beyond].min()), int(stops[beyond].max()))
+        erased = self._nearest_erased(edge, direction)
+        whole = whole.clip(Span(stop=erased) if direction > 0 else Span(erased))
         several = beyond & (rows > 1)
         steps = (stops[several].astype(float) - starts[several]) / (rows[several] - 1)
         width = int(1.1 * CONTEXT * steps.min()) + 1 if len(steps) else HOUR
@@ -161,8 +163,21 @@ class TrackReader:
             if len(times) >= CONTEXT:
                 return int(times[CONTEXT - 1]) + 1 if direction > 0 else int(times[-CONTEXT])
             if not whole.holds(far):
-                return END if direction > 0 else BEGINNING
+                self.lacks_neighbours |= BEGINNING < erased < END
+                return erased
             width *= 4
+
+    def _nearest_erased(self, edge: int, direction: int) -> int:
+        """Returns how far beyond a time an erasure has left this commit's rows readable."""
+        snapshot = self.snapshot
+        if snapshot.as_of is None:
+            return END if direction > 0 else BEGINNING
+        beyond = Span(edge) if direction > 0 else Span(stop=edge)
+        losses = snapshot._store.losses.after(snapshot.as_of, self.track, beyond)
+        gone = [it.span for it in losses if it.cause == "erase" and it.since <= snapshot.as_of]
+        if direction > 0:
+            return min((span.start for span in gone), default=END)
+        return max((span.stop for span in gone), default=BEGINNING)
 
 
 def _without_origins(rows: Rows) -> Rows:

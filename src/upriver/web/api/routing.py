@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
 
 from upriver.engine.previews import OutdatedPreviewError
-from upriver.engine.stacking import RepeatedCorrection
+from upriver.engine.stacking import NeedsStack
 from upriver.model.errors import ErrorDetails, NotFoundError, StoreError, UpriverError
 from upriver.web.refusals import Refusal, answer
 from upriver.web.rule_words import in_plain_words, labels_in
@@ -30,7 +30,7 @@ Previewed = Annotated[
     str | None, Query(description="A dry run's `preview`. If the change now differs: 409.")
 ]
 Propose = Annotated[bool, Query(description="Only store a proposal, which changes no value.")]
-Stack = Annotated[bool, Query(description="Apply a correction on top of a like one in force.")]
+Stack = Annotated[bool, Query(description="Apply it although it repeats or overrules a rule.")]
 Until = Annotated[str | None, Query(description="The end of the range, left out.")]
 
 
@@ -41,7 +41,7 @@ class Problem:
     error: str
     details: ErrorDetails | None = None  # for an error that has a code
     wording: str | None = None  # for the pages' scripts: the error without keys or commands
-    # These two come when a correction would apply twice.
+    # These two come when a rule would repeat or spoil what another does.
     in_force: int | None = None  # the rule that already makes it
     can_stack: bool = False  # whether `stack=true` would allow it
 
@@ -62,7 +62,7 @@ class ExplainingRoute(APIRoute):
                 refusal = Refusal(error.status_code, error.detail)
             except UnicodeEncodeError:  # JSON can spell half of a surrogate pair.
                 refusal = Refusal(400, "the request holds text that is not valid Unicode")
-            except RepeatedCorrection as error:
+            except NeedsStack as error:
                 can_stack = any(field.alias == "stack" for field in self.dependant.query_params)
                 details = replace(error.details, advice=None)  # `can_stack` stands for it.
                 refusal = Refusal.of(400, details, in_force=error.in_force, can_stack=can_stack)

@@ -38,13 +38,14 @@ class Context:
     date_order: DateOrder | None = None
     derives: str = DISCHARGE
     extend: bool = False
-    shift_at: Callable[[int], int | None] = lambda _: None  # the id of one in force at a time
+    # Gives the id of a shift that is in force at a time, and began no earlier than another.
+    shift_at: Callable[[int, int], int | None] = lambda _time, _since: None
     # Gives the name and the unit of the channel that a device and a name mean, or raises.
     find_channel: Callable[[str, str], tuple[str, str | None]] = lambda _, name: (name, None)
     sites: Collection[str] = ()
     find_device: Callable[[str], str] = lambda name: name
-    # Raises if a visit's readings contradict the record, and gives any warnings.
-    check_visit: Callable[[VisitRule], list[str]] = lambda _: []
+    # Raises if a visit's readings contradict the record.
+    check_visit: Callable[[VisitRule], None] = lambda _: None
 
     def the_device(self) -> str:
         """Returns the device, or raises if none was named."""

@@ -127,12 +127,15 @@ class FieldSheet:
 
     def unread_numbers(self) -> Iterator[str]:
         """Warns of each column that has numbers and is not read, as after a slip in its heading."""
+        for name in self.unread_columns():
+            yield f"the column {name!r} has numbers, but is none of those that are read"
+
+    def unread_columns(self) -> list[str]:
+        """Lists the columns that have numbers and are not read."""
         known = {*_COMMON, *self._time_columns, *(f"{n}_date" for n in self._time_columns)}
         cells = (pair for row in self.rows.values() for pair in row.items())
         with_numbers = dict.fromkeys(name for name, cell in cells if numbers.is_number(cell.text))
-        for name in with_numbers:
-            if name not in known and not self._is_numeric(name):
-                yield f"the column {name!r} has numbers, but is none of those that are read"
+        return [name for name in with_numbers if name not in known and not self._is_numeric(name)]
 
     def device(self, line: int) -> str:
         """Returns the device that a row is about."""

@@ -135,10 +135,12 @@ def _expanded(
     if shifts and shifts[0].span.start > periods[0].start:
         since = format_time(shifts[0].span.start)
         rating.warnings.append(f"the file does not tell which shifts applied before {since}")
-    elif not shifts and time and (number := context.shift_at(time)):
-        rating.warnings.append(
+    elif not shifts and time and (number := context.shift_at(time, periods[-1].start)):
+        raise InputError(
             f"the file has no shift at {format_time(time)}, but shift {number} is in force then; "
-            "give that an end if it has ceased"
+            "end that rule where it ceased",
+            code="outlasting_shift",
+            advice="or give {stack} to keep it",
         )
     return [rating, *entries]
 
@@ -168,12 +170,13 @@ def _as_it_stands(
     """Makes a rating of a table whose shift cannot be taken out again."""
     name = f"{keys['name'] or ''} shifted {format_time(since) if since else ''}".strip()
     keys = keys | {"name": name, "expansion": "linear", "offset": None, "breakpoints": None}
+    keys["code"] = "fixed shift"
     if since:
         periods = [span for span in (p.clip(Span(since)) for p in periods) if not span.is_empty]
     entry = _rating(keys, [row.point for row in rows], periods, line)
     entry.warnings.append(
         "the header does not explain the SHIFT column, so the table is used as it stands, "
-        "with that shift in it"
+        "and its discharges have the qualifier `fixed shift`"
     )
     return entry
 

@@ -3,7 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from difflib import get_close_matches
 from functools import partial
+from itertools import permutations
 
 from upriver.api.rules.importers.entries import Context, Entry, RuleKeys, attempt, typed
 from upriver.api.rules.importers.field_sheets import FieldSheet, find_sheet
@@ -14,6 +16,7 @@ from upriver.model.errors import InputError
 from upriver.model.times import DAY
 
 _NUMERIC = re.compile(rf"{'|'.join(SINGLE_READINGS)}|sample|(standard|reading)_\d+")
+_PAIRS = (("dirty", "clean"), ("reference_before", "reference_after"))
 _TIMES = ("start", "end")
 _DATES = ("date", "start_date", "end_date")
 _EVERY_CHANNEL = ("*", "all")
@@ -27,6 +30,7 @@ def translate(text: str, context: Context) -> list[Entry] | None:
         return None
     if not any("device" in row or "site" in row for row in sheet.rows.values()):
         context.the_device()
+    _refuse_misspelt(sheet)
     taken = dict(_share_times(sheet))
     entries = [_entry(sheet, line, context) for line in sheet.rows]
     _refuse_repeats(entries)
@@ -58,6 +62,20 @@ def refuse_known_visits(rulebook: Rulebook, entries: list[Entry], own: Collectio
                 )
 
 
+def _refuse_misspelt(sheet: FieldSheet) -> None:
+    """Raises if a column that is not read looks like the missing half of a pair of readings."""
+    filled = {name for row in sheet.rows.values() for name in row}
+    lacking = [
+        b for pair in _PAIRS for a, b in permutations(pair) if a in filled and b not in filled
+    ]
+    for name in sheet.unread_columns():
+        for meant in get_close_matches(name, lacking, n=1, cutoff=0.5):
+            raise InputError(
+                f"the column {name!r} has numbers, and is not read; if it is {meant!r}, "
+                "head it so, and otherwise give it a name less like that"
+            )
+
+
 def _share_times(sheet: FieldSheet) -> Iterator[tuple[int, int]]:
     """Gives the times of a visit's first row to the rows for its other channels, below it.
 
@@ -81,7 +99,7 @@ def _entry(sheet: FieldSheet, line: int, context: Context) -> Entry:
     entry = attempt(line, partial(_rules, sheet, line))
     if visit := _visit_in(entry):
         try:
-            entry.warnings += [f"line {line}: {doubt}" for doubt in context.check_visit(visit)]
+            context.check_visit(visit)
         except InputError as error:
             entry.problem = error.message
     if entry.problem:
