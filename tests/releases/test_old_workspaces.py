@@ -20,7 +20,10 @@ WORKSPACES = [
 def assert_nothing_to_do(workspace):
     """In these workspaces the upgrade only adds to what is said about values, and leaves no work."""
     changed = workspace.diff_rows(last_old_commit(workspace))
-    for name in ("value", "text", "flag"):
+    is_curve = changed["channel"] == "rating_curve"  # It has no `stages`, so it is now suspect.
+    assert set(changed.filter(is_curve)["flag"]) <= {3}
+    assert changed.filter(~is_curve & changed["flag"].ne_missing(changed["flag_before"])).is_empty()
+    for name in ("value", "text"):
         assert changed[name].equals(changed[f"{name}_before"], check_names=False)
     assert workspace.run().commit is None
 
@@ -138,9 +141,11 @@ def test_a_new_row_is_corrected_and_the_old_ones_are_left_alone(release, tmp_pat
     assert grow_pond(workspace, tmp_path) <= old.expected["computed"]
     # A formula's value now says why its input is flagged, too.
     fuller = "was 'checked is flagged', is 'checked is flagged; "
-    assert [
-        each for each in wrong_answers(workspace, old.expected["grown"]) if fuller not in each
-    ] == []
+    others = [it for it in wrong_answers(workspace, old.expected["grown"]) if fuller not in it]
+    # And each flow of the rating curve, which has no `stages`, is suspect.
+    flows = sum(value > 0 for value in column(workspace, "pond", "rating_curve"))
+    doubts = ["was 2, is 3", "was None, is 'the rating curve has no range of stages'"]
+    assert sorted(each.rpartition("]: ")[2] for each in others) == sorted(doubts * flows)
     assert column(workspace, "pond", "linear")[-1] == 25
     assert workspace.verify(rebuild=True).problems == []
 
@@ -181,6 +186,8 @@ def test_the_next_data_package_is_compared_with_the_old_one(release, tmp_path):
     changes = release_again(workspace).split("\n\n")
     # Release 0.1.0 had no qualifiers, and left out the rules of a formula's input.
     changes.remove("Columns added: judged_qualifiers.")
+    [doubted] = (each for each in changes if each.startswith("rating_curve_flag: 10 values"))
+    changes.remove(doubted)
     *others, decode, clock = changes
     assert '"decode", "device": "air"' in decode and '"clock", "device": "air"' in clock
     assert others == old.expected["changes"].split("\n\n")

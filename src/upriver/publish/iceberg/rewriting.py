@@ -11,6 +11,7 @@ from pyiceberg.io.pyarrow import parquet_file_to_data_file, schema_to_pyarrow
 from pyiceberg.manifest import DataFile, ManifestContent
 from pyiceberg.table import Table
 
+from upriver.model.approvals import PROVISIONAL
 from upriver.publish.iceberg.expiring import expire_snapshots
 
 FILE_ROWS = 2**19
@@ -45,7 +46,8 @@ class Rewrite:
 
     def add(self, frame: pl.DataFrame) -> None:
         if "qualifiers" in self._schema.names and "qualifiers" not in frame:  # an older file's rows
-            frame = frame.with_columns(qualifiers=pl.col("code"), grade=pl.lit(None, pl.String))
+            grade, approval = pl.lit(None, pl.String), pl.lit(PROVISIONAL)
+            frame = frame.with_columns(qualifiers=pl.col("code"), grade=grade, approval=approval)
         if frame.height:
             self._held.append(frame.select(self._schema.names))
         rows = sum(held.height for held in self._held)
