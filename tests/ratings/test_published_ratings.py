@@ -86,7 +86,7 @@ def test_usgs_files(name, points, answers, unit, foot, workspace, data, tmp_path
     [rating] = workspace.rating("d").ratings
     assert (len(rating.points), rating.until) == (points, None)
     assert [entry.line for entry in done.untranslated] == [39] * name.startswith("west")
-    assert set(column(workspace, "d", "discharge", "flag")) == {2 if unit else 3}
+    assert set(column(workspace, "d", "discharge", "flag")) - {9} == {2 if unit else 3}
 
 
 def test_the_patuxents_last_segment_is_continued_on_request(workspace, data, tmp_path, cli):

@@ -53,7 +53,7 @@ def with_qualifiers_as_reasons(frame: pl.DataFrame) -> pl.DataFrame:
     qualifiers = pl.col("qualifiers")
     more = pl.when(qualifiers.ne_missing(pl.col("code"))).then(qualifiers)
     approved = pl.when(pl.col("approval") == APPROVED).then(pl.col("approval"))
-    parts = ["reason", more, "graded " + pl.col("grade"), approved]
+    parts = [pl.col("reason"), more, "graded " + pl.col("grade"), approved]
     reason = pl.concat_str(*parts, separator=SEPARATOR, ignore_nulls=True).replace("", None)
     return frame.with_columns(reason=reason).drop("qualifiers", "grade", "approval")
 
