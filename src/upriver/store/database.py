@@ -213,8 +213,14 @@ class StoreDatabase:
     @contextmanager
     def savepoint(self) -> Iterator[None]:
         """Undoes just the writes inside it on an exception."""
-        with self.connection:
+        self.run("SAVEPOINT part")
+        try:
             yield
+        except BaseException:
+            if self.connection.in_transaction:  # A full disk may have ended all of it.
+                self.run("ROLLBACK TO part; RELEASE part")
+            raise
+        self.run("RELEASE part")
 
     def write_protected(self) -> StoreError:
         """Returns the error for a change that a read-only store cannot take."""
