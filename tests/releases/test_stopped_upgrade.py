@@ -55,7 +55,7 @@ def test_a_disk_that_fills_at_any_point(release, small_disk):
     assert refusals > 3
 
 
-def test_it_waits_until_the_old_service_is_stopped(release):
+def test_it_is_refused_until_the_old_service_is_stopped(release):
     old = release("live")  # Its service was killed, and left its locks' files.
     before = catalog(folder := old.folder / "workspace")
     holding = (  # as the release does

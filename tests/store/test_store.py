@@ -187,6 +187,6 @@ def test_calibrated_numbers_come_back_bit_for_bit_from_a_dictionary(as_format_1)
 def test_a_disk_that_fills_inside_a_savepoint_is_named_as_the_cause(workspace):
     database = store_of(workspace).database
     database.connection.pragma("max_page_count", database.connection.pragma("page_count"))
-    with pytest.raises(upriver.StoreError, match="Free some space"):
-        with database.writing(), database.savepoint():
-            database.run("INSERT INTO runs VALUES ('large', zeroblob(1000000))")
+    refusal = pytest.raises(upriver.StoreError, match="Free some space")
+    with refusal, database.writing(), database.savepoint():
+        database.run("INSERT INTO runs VALUES ('large', zeroblob(1000000))")

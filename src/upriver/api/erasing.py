@@ -1,5 +1,6 @@
 """Erases records that should never have been stored, with all that came from them."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
@@ -119,6 +120,8 @@ def _commit(
         # An interrupted command has not said which copies remain.
         if records := [*purging.unfinished_records(transaction), *_records_in(selections)]:
             result.copies = [*_copies(engine, transaction, records)]
+        if containing:
+            result.copies += _written_by_people(transaction, containing)
         if not selections:
             return result
         result.records = [
@@ -232,6 +235,17 @@ def _copies(engine: Engine, snapshot: Snapshot, records: list[Record]) -> Iterat
     if url := snapshot.storage_url():
         yield f"objects in {url} that 0.1.0 wrote, or that a thin backup or another copy needs"
     yield "freed blocks of the disk, until the system writes over them"
+
+
+def _written_by_people(snapshot: Snapshot, text: str) -> Iterator[str]:
+    """Yields the rules and the log's entries that hold a text, since those stay."""
+    quoted = json.dumps(text)[1:-1]
+    revisions = snapshot.revisions_between(0, snapshot.number)
+    if rules := {r.id for r in revisions if quoted in json.dumps([r.body, r.note])}:
+        yield f"the same text in the history of rule {_listed([*map(str, sorted(rules))])}"
+    commits = snapshot.commits_between(0, snapshot.number)
+    if entries := [str(commit.id) for commit in commits if text in commit.summary]:
+        yield f"the same text in the log, at commit {_listed(entries)}"
 
 
 def _described(snapshot: Snapshot, record: Record) -> str:

@@ -43,6 +43,13 @@ def test_a_text_is_found_in_a_packed_file(state, workspace, write, tmp_path):
     assert [record.name for record in erased.records] == [path.name]
 
 
+def test_a_text_that_a_rule_also_holds_is_reported(workspace, write):
+    workspace.ingest(write(f"time,x,note\n{at(0)},1,{NAME}\n"), "a")
+    workspace.add_rules({"kind": "mask", "device": "a", "reason": f"ask {NAME}"})
+    copies = workspace.erase(containing=NAME, reason="private", dry_run=True).copies
+    assert "the same text in the history of rule 1" in copies
+
+
 def zipped(path, *values):
     with zipfile.ZipFile(path, "w") as archive:
         for value in values:

@@ -10,6 +10,7 @@ from upriver.features.git.publish.raw import RawSide
 from upriver.features.git.publish.rules_side import RulesSide
 from upriver.features.git.publish.settings import GitPublisherSettings
 from upriver.features.git.publish.versions import FILE_TRAILER, SUBJECT
+from upriver.features.git.rules.document import EDITS
 from upriver.publish.syncing import SyncContext
 
 
@@ -63,7 +64,7 @@ class ProcessedSide:
         raw_tip = self.raw.bookmark.tip  # Bytes that follow now may be newer than the draft.
         if self.raw.is_behind():
             self.raw.sync()
-        files = {name: blob for name, blob in blobs.items() if blob}
+        files = {name: blob for name, blob in blobs.items() if blob and f"/{EDITS}/" not in name}
         lines = [source, *(f"{FILE_TRAILER}{name} {blob}" for name, blob in files.items())]
         lines += [RAW_TRAILER + raw_tip] if raw_tip else []
         body = "".join(f"{note}\n\n" for note in notes) + "\n".join(lines)
