@@ -63,7 +63,13 @@ def cluster_address(url: str) -> str:
     scheme = url.partition("://")[0] if "://" in url else "tcp"
     if scheme not in ("tcp", "tls"):
         raise InputError("a cluster's address needs the form tls://HOST:PORT or tcp://HOST:PORT")
-    return f"{scheme}://{remote_endpoint(url if '://' in url else f'tcp://{url}', 8786)}"
+    found = remote_endpoint(url if "://" in url else f"tcp://{url}", 8786)
+    if "://" not in url and not is_loopback(found.host):
+        raise InputError(
+            f"a cluster on another machine needs tls://{found}, or tcp://{found} to send "
+            "data and code unencrypted"
+        )
+    return f"{scheme}://{found}"
 
 
 def listening_endpoint(url: str) -> Endpoint:
