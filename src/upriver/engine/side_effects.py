@@ -53,7 +53,7 @@ def refuse_edited_copies(before: Rulebook, now: Rulebook, change: Change) -> Non
             if is_hinted and _placement(old.rule) == _placement(rule):
                 raise NeedsStack(
                     f"this looks like rule {old.id} with other numbers, and both would apply; "
-                    f"revise rule {old.id} by giving its `id`",
+                    f"revise or revoke rule {old.id}",
                     entry.id,
                     old.id,
                 )
