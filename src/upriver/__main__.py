@@ -1,3 +1,3 @@
-from upriver.cli import run_and_exit
+from upriver.cli import main
 
-run_and_exit()
+main()

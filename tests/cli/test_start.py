@@ -21,9 +21,9 @@ print(*{name.split(".")[0] for name in sys.modules.keys() - before}, file=sys.st
 """
 QUERY = """
 import atexit, sys
-from upriver.cli import run_and_exit
+from upriver.cli import main
 atexit.register(lambda: print(*sys.modules, file=sys.stderr))
-run_and_exit()
+main()
 """
 SERVICE = """
 import sys

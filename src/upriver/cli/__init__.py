@@ -1,12 +1,9 @@
 """The command line: a thin layer over the Python API."""
 
-import atexit
 import logging
 import os
 import sys
-import threading
 from collections.abc import Callable
-from contextlib import suppress
 
 from upriver.cli.app import app
 from upriver.cli.terminal import say
@@ -16,23 +13,6 @@ from upriver.model.errors import UpriverError
 
 def main() -> None:
     run_program(app)
-
-
-def run_and_exit() -> None:
-    """Runs the command as a process of its own, which then ends without freeing each object.
-
-    That would be a twentieth of a small query's time. Exit handlers still run.
-    """
-    try:
-        main()
-    except SystemExit as ending:
-        if ending.code or threading.active_count() > 1:
-            raise
-    atexit._run_exitfuncs()  # noqa: SLF001
-    with suppress(OSError, AttributeError):  # Python's own exit then reports a closed output.
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(0)
 
 
 def run_program(program: Callable[[], object]) -> None:

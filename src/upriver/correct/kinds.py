@@ -5,8 +5,9 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from upriver import registries
-from upriver.correct.calibration import EQUATIONS
+from upriver.correct.calibration import EQUATIONS, Calibration
 from upriver.correct.checks import TESTS
+from upriver.correct.checks.check import Check
 from upriver.model.errors import nearest_or_all
 from upriver.model.keys import KeyFault, parse_keys
 from upriver.model.registry import Registry
@@ -18,9 +19,11 @@ class Variants(NamedTuple):
 
     key: str
     classes: Mapping[str, type[Rule]]
+    base: type[Rule]  # of them all
 
 
-CALIBRATIONS, CHECKS = Variants("equation", EQUATIONS), Variants("test", TESTS)
+CALIBRATIONS = Variants("equation", EQUATIONS, Calibration)
+CHECKS = Variants("test", TESTS, Check)
 KINDS = Registry[type[Rule] | Variants](registries.RULE_KINDS, "upriver.rules")
 
 
@@ -37,8 +40,9 @@ def parse_rule(keys: Mapping[str, Any], zone: str | None = None) -> Rule:
 def may_be(name: str, base: type[Rule]) -> bool:
     """Returns whether a rule of the named kind can be an instance of `base`."""
     kind = KINDS[name]
-    classes = kind.classes.values() if isinstance(kind, Variants) else [kind]
-    return any(issubclass(each, base) for each in classes)
+    if isinstance(kind, Variants):  # Their classes are imported only when a rule is parsed.
+        return issubclass(kind.base, base) or issubclass(base, kind.base)
+    return issubclass(kind, base)
 
 
 def _choose(keys: dict[str, Any], key: str, choices: Mapping[str, object]) -> str:

@@ -78,6 +78,7 @@ class RuleSearch:
         for kind, number in self._kinds.items():
             if kind not in KINDS:
                 raise NotFoundError(f"rule {number} needs the package that adds the kind {kind!r}")
+        self._device_kinds: dict[str, list[str]] = {}
         self._parsed: dict[int, Revision[Rule]] = {}
         self._families: dict[str, list[Family]] = {}
         self._placed: dict[IndexEntry, list[int]] = {}
@@ -104,7 +105,7 @@ class RuleSearch:
         self, kind: type[Rule], device: str | None = None, span: Span = ALWAYS
     ) -> list[StoredRule]:
         """Lists the rules that `of_kind` chooses from, without parsing them."""
-        kinds = self._names(kind)
+        kinds = self._names(kind, device)
         return self.stored.among(self._in_force.of_kinds(kinds, device, span)) if kinds else []
 
     def placed_like(self, rule: Rule) -> list[int]:
@@ -165,10 +166,11 @@ class RuleSearch:
         """Frees what is cached for some devices."""
         for device in devices:
             self._families.pop(device, None)
+            self._device_kinds.pop(device, None)
 
     def _named(self, device: str) -> list[Family]:
         if device not in self._families:
-            kinds = self._names(SeriesRule)
+            kinds = self._names(SeriesRule, device)
             found = self._in_force.families(kinds, device, SMALL_FAMILY + 1) if kinds else {}
             self.stored.among(number for ids in found.values() for number in ids)
             self._families[device] = [Family(k, self._series_rules(v)) for k, v in found.items()]
@@ -184,8 +186,14 @@ class RuleSearch:
                     found.setdefault(device, []).append(rule)
         return found
 
-    def _names(self, kind: type[Rule]) -> list[str]:
-        return [name for name in self._kinds if may_be(name, kind)]
+    def _names(self, kind: type[Rule], device: str | None = None) -> list[str]:
+        """Lists the kinds in use that may be of a class. It imports none that a device lacks."""
+        names = [*self._kinds]
+        if device is not None and names:
+            if device not in self._device_kinds:
+                self._device_kinds[device] = self._in_force.kinds_for(device, names)
+            names = self._device_kinds[device]
+        return [name for name in names if may_be(name, kind)]
 
     def _series_rules(self, ids: Iterable[int]) -> list[Revision[SeriesRule]]:
         return cast(list[Revision[SeriesRule]], self.numbered(ids))

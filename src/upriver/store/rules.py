@@ -129,6 +129,12 @@ class RulesInForce:
             SELECT name, (SELECT id FROM rules WHERE kind = name AND {_IN_FORCE}) FROM kinds"""
         return {kind: rule for kind, rule in self._rows(sql, Span()) if rule}
 
+    def kinds_for(self, device: str, kinds: list[str]) -> list[str]:
+        """Lists those of some kinds that have ever had a rule which may act on a device."""
+        sql = """SELECT value FROM json_each(?5) WHERE EXISTS
+                 (SELECT 1 FROM rules WHERE kind = value AND device IN (?6, ?7))"""
+        return [kind for (kind,) in self._rows(sql, Span(), json.dumps(kinds), device, ANY_DEVICE)]
+
     def of_kinds(self, kinds: list[str], device: str | None, span: Span) -> list[int]:
         """Finds those that may act in a range: on one device, or with None on any."""
         if device is None:

@@ -1,17 +1,16 @@
 """QARTOD tests, with the names and thresholds of ioos_qc. They flag, and leave values alone."""
 
 from upriver.correct.checks.check import Check
-from upriver.correct.checks.location import Location
-from upriver.correct.checks.neighbours import RateOfChange, Spike
-from upriver.correct.checks.ranges import Climatology, GrossRange
-from upriver.correct.checks.variation import AttenuatedSignal, FlatLine
+from upriver.model.registry import Registry
 
-TESTS: dict[str, type[Check]] = {
-    "gross_range": GrossRange,
-    "climatology": Climatology,
-    "spike": Spike,
-    "rate_of_change": RateOfChange,
-    "flat_line": FlatLine,
-    "attenuated_signal": AttenuatedSignal,
-    "location": Location,
-}
+TESTS = Registry[type[Check]](
+    {
+        "gross_range": "correct.checks.ranges:GrossRange",
+        "climatology": "correct.checks.ranges:Climatology",
+        "spike": "correct.checks.neighbours:Spike",
+        "rate_of_change": "correct.checks.neighbours:RateOfChange",
+        "flat_line": "correct.checks.variation:FlatLine",
+        "attenuated_signal": "correct.checks.variation:AttenuatedSignal",
+        "location": "correct.checks.location:Location",
+    }
+)
