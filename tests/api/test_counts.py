@@ -6,6 +6,7 @@ import pytest
 from helpers import TOA5_HEADER, table, toa5_rows
 
 from upriver import ReadingCounts
+from upriver.store.slices import ChunkSlices
 
 
 def test_an_overlap_with_equal_values_adds_nothing(workspace, write, cli):
@@ -27,6 +28,30 @@ def test_a_grown_file_in_another_zone_moves_what_was_stored(workspace, write):
     assert result.summary == "d: data.csv, 30 readings added, 300 moved"
     older = workspace.ingest(write(TOA5_HEADER + toa5_rows(0, 100)), "d")
     assert older.counts == ReadingCounts(already_held=300)
+
+
+@pytest.mark.parametrize("ending", ["\n", ""], ids=["whole line", "unterminated"])
+def test_a_grown_files_stored_readings_are_counted_among_other_files(workspace, write, ending):
+    def ingest(rows, name="data.csv"):
+        text = table({minute: minute for minute in rows}).rstrip() + ending
+        counts = workspace.ingest(write(text, name), "d").counts
+        workspace.compact()
+        return counts
+
+    ingest(range(0, 40, 2))
+    assert ingest(range(0, 60, 2)) == ReadingCounts(added=10, already_held=20)
+    assert ingest(range(51, 63), "card.csv") == ReadingCounts(added=8, already_held=4)
+    assert ingest(range(0, 70, 2)) == ReadingCounts(added=3, already_held=32)
+    assert ingest(range(0, 70, 2)) == ReadingCounts(already_held=35)
+    # An older copy's unterminated line was completed by a later part, which it lacks.
+    assert ingest(range(0, 60, 2)) == ReadingCounts(already_held=30 if ending else 29)
+
+
+def test_counting_a_file_that_is_held_reads_no_chunk(workspace, write, monkeypatch):
+    workspace.ingest(file := write(table(range(48))), "d")
+    workspace.compact()
+    monkeypatch.setattr(ChunkSlices, "history", None)
+    assert workspace.ingest(file, "d").counts == ReadingCounts(already_held=48)
 
 
 def test_other_options_change_or_remove_readings(workspace, write):

@@ -17,7 +17,7 @@ _UTF_16 = {
     "utf_16_le": re.compile(rb"\xff\xfe|(?:[\t-~]\0){8}"),
     "utf_16_be": re.compile(rb"\xfe\xff|(?:\0[\t-~]){8}"),
 }
-_OVERLAP = 2**14
+OVERLAP = 2**14  # bytes on either side of a join, which are searched together
 
 
 class EmbeddedSecrets(ABC):
@@ -141,7 +141,7 @@ def _overlapping(blocks: Iterable[bytes]) -> Iterator[bytes]:
     seam = b""
     for block in blocks:
         yield seam + block
-        seam = block[-_OVERLAP:]
+        seam = block[-OVERLAP:]
 
 
 def _with_seams(blocks: Iterable[bytes]) -> Iterator[bytes]:
@@ -149,6 +149,6 @@ def _with_seams(blocks: Iterable[bytes]) -> Iterator[bytes]:
     seam = b""
     for block in blocks:
         if seam:
-            yield seam + block[:_OVERLAP]
+            yield seam + block[:OVERLAP]
         yield block
-        seam = block[-_OVERLAP:]
+        seam = block[-OVERLAP:]

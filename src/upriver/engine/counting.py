@@ -1,9 +1,9 @@
 """Counts what a commit did to the readings of some files."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Self
 
 import numpy as np
@@ -12,11 +12,10 @@ from upriver.correct.rivals import are_among, follow_others
 from upriver.engine import levels
 from upriver.engine.intake import Decoded
 from upriver.engine.moves import partners
-from upriver.model.extents import StreamExtent
 from upriver.model.readings import Repeats
 from upriver.model.records import Record
 from upriver.model.rows import Column, Rows
-from upriver.model.spans import Span, common, union
+from upriver.model.spans import END, Span, common, union
 from upriver.model.text import plural
 from upriver.store import Store
 
@@ -61,48 +60,68 @@ def count_readings(
 ) -> dict[int, ReadingCounts]:
     """Counts the readings of each record's stream.
 
-    A new one is compared only where it overlaps, and one that has just grown only where it did.
+    Rows are compared only where the commit changed a track that had some before.
     """
     last_parts = {record.stream: record.number for record in sorted(records)}
     new = {n for n in last_parts if store.journal.first_record(n).commit == commit}
-    of_new, to_read = defaultdict[int, list[Span]](list), defaultdict[int, list[Span]](list)
-    grown = dict[int, int]()  # with all their readings
-    for stream, last_part in last_parts.items():
-        extents = store.catalog.extents_from(stream)
-        has_new_part = stream not in new and store.journal.record(last_part).commit == commit
-        if has_new_part and not decoded.withdrawn_from:
-            tracks = {extent.track for extent in extents}
-            grown[stream] = sum(_count_rows(store, track, stream, extents) for track in tracks)
-            for track in tracks:
-                to_read[track] += decoded.dirty.get(track, [])
-            continue
-        for extent in extents:
-            (of_new if stream in new else to_read)[extent.track].append(extent.span)
-    for track in decoded.withdrawn_from if last_parts.keys() - new else ():
+    known = {stream: part for stream, part in last_parts.items() if stream not in new}
+    of_new, of_known = defaultdict[int, list[Span]](list), defaultdict[int, list[Span]](list)
+    for stream in last_parts:
+        for extent in store.catalog.extents_from(stream):
+            (of_new if stream in new else of_known)[extent.track].append(extent.span)
+
+    to_read = defaultdict[int, list[Span]](list)
+    for track, spans in of_known.items():
+        to_read[track] += common(union(spans), union(decoded.dirty.get(track, [])))
+    for track in decoded.withdrawn_from if known else ():
         to_read[track] += decoded.dirty[track]
     for track, spans in of_new.items():
         stored = store.chunks.extents("decoded", track, reduce(Span.hull, spans), commit - 1)
         earlier = union(Span(extent.start, extent.stop) for extent in stored)
         to_read[track] += [*common(union(spans), earlier), *_overlaps(spans)]
 
+    # A known file's readings count as held, and a new one's as added, unless comparing shows more.
     counts = {stream: ReadingCounts() for stream in last_parts}
+    for track, spans in of_known.items():
+        for stream, rows in _count_rows(store, track, reduce(Span.hull, spans), known).items():
+            counts[stream].already_held += rows
     for track, spans in to_read.items():
         if spans:
-            _count_track(counts, last_parts, *_read(store, track, union(spans), commit, counts))
+            _count_track(counts, known, *_read(store, track, union(spans), commit, counts))
     for stream in new:
         found = counts[stream]
         found.added = decoded.readings.get(stream, 0) - found.already_held - found.changed
-    for stream, readings in grown.items():
-        found = counts[stream]
-        found.already_held = readings - found.added - found.changed - found.moved
     return counts
 
 
-def _count_rows(store: Store, track: int, stream: int, extents: Iterable[StreamExtent]) -> int:
-    whole = reduce(Span.hull, (extent.span for extent in extents if extent.track == track))
-    windows = levels.windows(store, [track], whole, None)
-    parts = (store.chunks.read("decoded", track, window, None) for window in windows)
-    return sum(int(np.count_nonzero(rows.stream == stream)) for rows in parts)
+def _count_rows(
+    store: Store, track: int, span: Span, last_parts: Mapping[int, int]
+) -> Counter[int]:
+    """Counts the rows that some streams have of a track, through a record of each.
+
+    The catalog has the count of a slice that only one stream reaches into. Others are read.
+    """
+    found, extents = Counter[int](), store.catalog.extents_of_track(track)
+    streams, starts, stops = np.array([(each.stream, *each.span) for each in extents]).T
+    is_whole = cache(lambda n: last_parts.get(n) == store.journal.stream(n).last_record)
+    for chunk_slice in store.slices.visible("decoded", track, span, None):
+        givers = set(streams[(starts < chunk_slice.stop) & (stops > chunk_slice.start)].tolist())
+        if len(givers) == 1 and is_whole(*givers):
+            found[givers.pop()] += chunk_slice.live_rows
+        elif not givers.isdisjoint(last_parts):
+            found.update(_count_through(store.slices.history(chunk_slice), last_parts))
+    found.update(_count_through(store.chunks.tail.between("decoded", track, span), last_parts))
+    return found
+
+
+def _count_through(rows: Rows, last_parts: Mapping[int, int]) -> dict[int, int]:
+    """Counts some streams' present rows. An older copy of a file holds only its first parts."""
+    rows = rows[rows.to_commit == END]
+    return {
+        stream: int(np.count_nonzero(own.record <= last_parts[stream]))
+        for stream, own in rows.split(rows.stream)
+        if stream in last_parts
+    }
 
 
 def _overlaps(spans: list[Span]) -> Iterable[Span]:
@@ -139,8 +158,10 @@ def _read(
 
 
 def _count_track(
-    counts: Mapping[int, ReadingCounts], last_parts: Mapping[int, int], old: Rows, new: Rows
+    counts: Mapping[int, ReadingCounts], known: Mapping[int, int], old: Rows, new: Rows
 ) -> None:
+    """Corrects the counts by comparing rows. `known` has the last parts of the known files."""
+
     def tally(name: str, streams: Column) -> None:
         for stream, count in zip(*np.unique(streams, return_counts=True), strict=True):
             vars(counts[int(stream)])[name] += int(count)
@@ -155,8 +176,8 @@ def _count_track(
     tally("removed", old.stream[~paired & (old.flag == 0)])
     tally("added", fresh.stream[fresh.flag == 0])
     tally("changed", fresh.stream[fresh.flag == _IS_REVISION])
-    tally("already_held", fresh.stream[fresh.flag == _IS_REPEAT])
-    # An older copy of a file that has grown holds only its first parts.
-    same = now[~has_moved & ~differs]
-    for stream, rows in same.split(same.stream):
-        counts[stream].already_held += int(np.count_nonzero(rows.record <= last_parts[stream]))
+    is_repeat = fresh.flag == _IS_REPEAT
+    tally("already_held", fresh.stream[is_repeat & ~np.isin(fresh.stream, [*known])])
+    not_held = Rows.concat([fresh[~is_repeat], now[has_moved | differs]])
+    for stream, rows in _count_through(not_held, known).items():
+        counts[stream].already_held -= rows

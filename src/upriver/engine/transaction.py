@@ -37,7 +37,7 @@ from upriver.model.errors import InputError, UpriverError
 from upriver.model.products import Product
 from upriver.model.progress import Progress, silent
 from upriver.model.proposals import StoredProposal
-from upriver.model.records import Opener, Origin, Record, Stream
+from upriver.model.records import Opener, Origin, Record, Screen, Stream
 from upriver.model.registry import Hooks
 from upriver.model.spans import Span
 from upriver.store import Store
@@ -186,13 +186,17 @@ class Transaction(Snapshot):
         return self._store.proposals.write(proposal, self.id)
 
     def add_file(
-        self, open_file: Opener, origin: Origin, could_be: Callable[[Stream], bool] = bool
+        self,
+        open_file: Opener,
+        origin: Origin,
+        could_be: Callable[[Stream], bool] = bool,
+        screen: Screen | None = None,
     ) -> Record:
         """Stores whatever is new in a file, and returns the record that holds its end.
 
         `could_be` tells which known streams the file may repeat or continue.
         """
-        return self._store.journal.deliver(open_file, origin, self.id, could_be)
+        return self._store.journal.deliver(open_file, origin, self.id, could_be, screen)
 
     def retry_decoding(self, stream: int) -> None:
         """Makes the next `derive` try the records that a stream failed on again."""

@@ -163,6 +163,9 @@ class Catalog:
     def extents_from(self, stream: int) -> list[StreamExtent]:
         return self._extents("WHERE stream = ?", stream)
 
+    def extents_of_track(self, track: int) -> list[StreamExtent]:
+        return self._extents("WHERE track = ?", track)
+
     def newest_reading(self) -> int | None:
         """Returns the end of the latest reading that any stream has given."""
         stops = [self._database.one("SELECT max(stop) FROM yields")]

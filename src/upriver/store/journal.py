@@ -16,7 +16,7 @@ from upriver.model.errors import (
     StoreError,
     UnavailableError,
 )
-from upriver.model.records import Opener, Origin, Record, Stream, StreamContext
+from upriver.model.records import Opener, Origin, Record, Screen, Stream, StreamContext
 from upriver.store.blobs import Blobs
 from upriver.store.columns import RECORDS, STREAMS
 from upriver.store.database import StoreDatabase
@@ -54,11 +54,13 @@ class Journal:
         origin: Origin,
         commit: int,
         could_be: Callable[[Stream], bool] = bool,
+        screen: Screen | None = None,
     ) -> Record:
         """Stores whatever is new in a file, and returns the record that holds its end.
 
         Files are known by content. One that continues a stream of the device adds only its
-        tail; one seen before returns the record of that earlier commit.
+        tail; one seen before returns the record of that earlier commit. Nothing is stored
+        unless it passes the `screen`.
         """
         self._refuse_erased(open_file, origin)
         own = origin.device, origin.holds_readings
@@ -84,6 +86,8 @@ class Journal:
             if seen := self._holding(longer, open_file, whole_size):
                 return seen
 
+        if screen:
+            screen(known_size if stream and self._is_screened(stream) else 0)
         number = self._database.next_id("records")
         own_digest, size = hashlib.sha256() if stream else known_digest, 0
         with open_file() as file:
@@ -121,8 +125,13 @@ class Journal:
             known_digest.digest(),
             computer_clock.boot(),
         )
-        self._database.insert("records", RECORDS, record[:-1])
+        self._database.insert("records", f"{RECORDS}, is_screened", (*record[:-1], bool(screen)))
         return record
+
+    def _is_screened(self, stream: int) -> bool:
+        sql = """SELECT is_screened FROM records
+                 WHERE id = (SELECT last_record FROM streams WHERE id = ?)"""
+        return bool(self._database.one(sql, stream))
 
     def erase(self, stream: Stream, records: list[Record], named: int, commit: int) -> None:
         """Removes the bytes of some messages, or of a file's last parts.

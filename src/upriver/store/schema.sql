@@ -144,7 +144,8 @@ CREATE TABLE records (
     size INTEGER NOT NULL,
     sha256 BLOB NOT NULL,
     stream_sha256 BLOB NOT NULL,  -- of the stream from its start through this record
-    boot TEXT  -- of the computer whose clock gave the arrival
+    boot TEXT,  -- of the computer whose clock gave the arrival
+    is_screened INTEGER NOT NULL DEFAULT 0  -- whether its file so far has no sign of a password
 ) STRICT;
 CREATE INDEX records_by_stream ON records (stream);
 CREATE INDEX records_by_commit ON records (commit_id);

@@ -17,7 +17,8 @@ from helpers import TOA5_HEADER, toa5_rows
 from servers import free_port, wait_for
 
 import upriver
-from upriver.decode.secrets import may_hold_secrets
+from upriver.api.ingest import cleaning
+from upriver.decode.secrets import OVERLAP, may_hold_secrets
 
 FORM = "ID=a&PASSWORD=hunter22&dateutc=2024-01-01+00:00:00&tempf={}"
 LOG = "".join(f'::1 "GET /w.php?{FORM.format(n)} HTTP/1.1" 200\n' for n in range(3000)).encode()
@@ -144,3 +145,32 @@ def test_a_password_is_seen_at_either_end_of_a_long_text(name, is_first):
     points, form = b"station,site=a rain=1.5 1700000000\n" * 2000, f"{name}=1&dateutc=now".encode()
     assert not may_hold_secrets([points])
     assert may_hold_secrets([form + points if is_first else points + form])
+
+
+ROWS = b"2024-01-01T00:00Z,1\n" * 20_000  # longer than a file's head
+
+
+@pytest.mark.parametrize(
+    ("start", "rest"),
+    [
+        (ROWS, b"GET /?ID=a&PASSWORD=hunter22&dateutc=now&tempf=1\n"),
+        (ROWS + b"GET /?ID=a&PASS", b"WORD=hunter22&dateutc=now&tempf=1\n"),
+        (ROWS + b"time,PASSKEY\n" + ROWS.replace(b",1", b","), b"2024-01-01T00:01Z,hunter22\n"),
+    ],
+    ids=["in the new part", "across the join", "under an earlier header"],
+)
+def test_a_file_that_grows_a_password_is_stored_without_it(workspace, write, start, rest):
+    for content in (start, start + rest):
+        result = workspace.ingest(write(content), "d", run=False)
+    kept = workspace.raw(result.files[0].record)
+    assert kept and b"hunter22" not in kept and "passwords were removed" in result.warnings[0]
+
+
+def test_only_what_a_clear_file_has_gained_is_searched(workspace, write, monkeypatch):
+    workspace.ingest(write(ROWS * 5), "d", run=False)
+    searched = []
+    monkeypatch.setattr(
+        cleaning, "may_hold_secrets", lambda blocks: searched.append(sum(map(len, blocks)))
+    )
+    workspace.ingest(write(ROWS * 5 + ROWS[:20]), "d", run=False)
+    assert searched[-1] == OVERLAP + 20 and sum(searched) < len(ROWS)

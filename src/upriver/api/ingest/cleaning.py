@@ -9,6 +9,7 @@ from pathlib import Path
 from upriver.decode import formats
 from upriver.decode.decoder import HEAD_BYTES
 from upriver.decode.secrets import (
+    OVERLAP,
     Cleaner,
     as_utf_8,
     control_bytes,
@@ -25,16 +26,25 @@ _BLOCK, LONGEST_CLEANED_LINE = 2**20, 64 * 2**20
 _STRAY_BYTES = 0.01  # the share of control bytes at which a log of forms is taken for binary
 
 
-def blocks_of(open_file: Opener) -> Iterator[bytes]:
+class MayHoldSecretsError(Exception):
+    """A file is worth a closer look. Few are."""
+
+
+def blocks_of(open_file: Opener, start: int = 0) -> Iterator[bytes]:
     with open_file() as file:
+        file.seek(start)
         yield from iter(partial(file.read, _BLOCK), b"")
 
 
-def may_need_cleaning(open_file: Opener) -> bool:
-    """Tells quickly whether a file is worth a closer look. Few are."""
-    with open_file() as file:
-        is_parquet = file.read(4) == b"PAR1"
-    return is_parquet or may_hold_secrets(blocks_of(open_file))
+def may_need_cleaning(head: bytes) -> bool:
+    """Tells whether a file's start shows that it is worth a closer look."""
+    return head.startswith(b"PAR1") or may_hold_secrets([head])
+
+
+def screen_for_secrets(open_file: Opener, passed: int) -> None:
+    """Raises MayHoldSecretsError unless a quick search clears what follows the `passed` bytes."""
+    if may_hold_secrets(blocks_of(open_file, max(passed - OVERLAP, 0))):
+        raise MayHoldSecretsError
 
 
 def write_cleaned(

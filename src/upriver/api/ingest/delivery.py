@@ -3,6 +3,7 @@
 import gzip
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,7 +11,14 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from upriver.api.ingest import containers
-from upriver.api.ingest.cleaning import blocks_of, cannot_clean, may_need_cleaning, write_cleaned
+from upriver.api.ingest.cleaning import (
+    MayHoldSecretsError,
+    blocks_of,
+    cannot_clean,
+    may_need_cleaning,
+    screen_for_secrets,
+    write_cleaned,
+)
 from upriver.api.ingest.sqlite_files import database_of, deliver_database
 from upriver.decode.decoder import HEAD_BYTES
 from upriver.decode.secrets import holds_secrets
@@ -107,7 +115,7 @@ def deliver(
             head = file.read(HEAD_BYTES)
         is_database, is_packed = head.startswith(SQLITE_FILE), containers.is_container(head)
         if not (is_database or is_packed):
-            return keep_cleaned(open_file)
+            return keep_cleaned(open_file, head)
         if is_packed and containers.hides_secrets(blocks_of(open_file), most):
             if head.startswith(GZIP) and open_file is open_plain:
                 return keep_salvaged()
@@ -118,9 +126,11 @@ def deliver(
             return Delivered(deliver_database(transaction, path, open_file, origin))
         return Delivered(transaction.add_file(open_file, origin, could_be))
 
-    def keep_cleaned(open_file: Opener) -> Delivered:
-        if not may_need_cleaning(open_file):
-            return Delivered(transaction.add_file(open_file, origin, could_be))
+    def keep_cleaned(open_file: Opener, head: bytes) -> Delivered:
+        if not may_need_cleaning(head):
+            with suppress(MayHoldSecretsError):
+                screen = partial(screen_for_secrets, open_file)
+                return Delivered(transaction.add_file(open_file, origin, could_be, screen))
         with TemporaryDirectory(prefix="upriver-") as folder:
             cleaned = Path(folder, "cleaned")
             is_cleaned = write_cleaned(open_file, cleaned, origin.name, format, device_column)
