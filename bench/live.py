@@ -1,4 +1,4 @@
-"""NMEA 0183 over TCP in, Signal K over a WebSocket out: throughput, then latency and memory.
+"""NMEA 0183 over TCP in, Signal K over a WebSocket out: throughput, latency, memory and idling.
 
 BENCH_SECONDS shortens the steady run, which is otherwise ten minutes.
 """
@@ -29,6 +29,7 @@ from bench.servers import PATIENCE, Launch, Running, running, signalk_server, up
 COPIES = 3
 RATE, SERIES, TICK = 2000, 20, 0.1
 BURST = 10  # lines sent together
+IDLE_AFTER, IDLE_SECONDS = 10, 20  # The service counts as idle after the first.
 RULES = [
     {"kind": "calibration", "channel": "sensors.*", "equation": "linear", "m": 1.01, "b": -0.2},
     {"kind": "check", "channel": "sensors.*", "test": "gross_range", "fail_span": [250, 350]},
@@ -134,6 +135,14 @@ def receive(server: Running, lines: int, sent_at: list[deque[float]]) -> list[fl
     return delays
 
 
+def load_when_idle(server: Running) -> float:
+    """The feed and the client stay connected."""
+    time.sleep(IDLE_AFTER + 1)
+    before = server.cpu_seconds()
+    time.sleep(IDLE_SECONDS)
+    return (server.cpu_seconds() - before) / IDLE_SECONDS
+
+
 def run_steadily(seconds: int) -> None:
     sent_at, lines = [deque[float]() for _ in range(SERIES)], seconds * RATE
     with ThreadPoolExecutor(1) as sender, running(partial(upriver_server, rules=RULES)) as server:
@@ -144,6 +153,7 @@ def run_steadily(seconds: int) -> None:
         sending = sender.submit(send_steadily, server, lines, sent_at)
         delays = np.array(receive(server, lines, sent_at)) * 1000
         load = (server.cpu_seconds() - before) / seconds
+        idle_load = load_when_idle(server)
     quarters = [float(np.median(part)) for part in np.array_split(sending.result(), 4)]
     p50, p99, worst = np.percentile(delays, [50, 99, 100]).tolist()
     print(
@@ -156,6 +166,7 @@ def run_steadily(seconds: int) -> None:
     judge(
         "flat memory: the last quarter within 5% of the second", quarters[3] <= 1.05 * quarters[1]
     )
+    judge(f"under 1% of a core when idle ({100 * idle_load:.2f})", idle_load < 0.01)
 
 
 def main() -> None:

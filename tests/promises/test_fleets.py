@@ -112,6 +112,36 @@ def test_a_fleet_gets_together_what_each_device_gets_alone(seed, tmp_path, monke
         assert together.workspace.verify(rebuild=True).problems == []
 
 
+@pytest.mark.parametrize("check", CHECKS[1:], ids=lambda check: check["test"])
+def test_sentences_that_arrive_at_one_time_are_derived_together_too(check, tmp_path, monkeypatch):
+    chance, tracks_done, correct = random.Random(0), [], appending.correct_together
+    monkeypatch.setattr(store, "TAIL_COMMITS", 5)
+    monkeypatch.setattr(
+        appending,
+        "correct_together",
+        lambda rows, chains: tracks_done.append(len(chains)) or correct(rows, chains),
+    )
+    with ExitStack() as stack:
+        together, alone = (Station(stack, tmp_path / name) for name in ("together", "alone"))
+        for station in (together, alone):
+            station.workspace.add_rules(typed({"kind": "check", **check}))
+            station.source = Source("in", "tcp://test", "nmea0183", "boat", None)
+        time = parse_time(at(0))
+        for tick in range(12):
+            lines = [b"$IIXDR,C,%d,C,T%d" % (chance.choice([4, 4, 9]), n % 3) for n in range(9)]
+            times = [time := time + MINUTE * (chance.random() < 0.3) for _ in lines]
+            for station, fewest in ((together, 1), (alone, 4)):
+                monkeypatch.setattr(appending, "FEWEST_TRACKS", fewest)
+                if tick == 8:  # Another connection may repeat what the last one said.
+                    station.source = Source("in", "tcp://test", "nmea0183", "boat", None)
+                station.run.commit([Arrived(station.source, lines, times)])
+                station.engine.flush_if_due()
+
+        assert tracks_done[:7] == [3] * 7
+        assert rows_with_history(together) == rows_with_history(alone)
+        assert together.workspace.verify(rebuild=True).problems == []
+
+
 def test_a_device_is_visited_only_when_it_or_what_it_reads_changes(tmp_path, monkeypatch):
     visited, run = set(), live_plans.Derivation.run
 

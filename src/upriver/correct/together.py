@@ -57,7 +57,8 @@ def _shared_keys(step: Step) -> Hashable | None:
 def correct_together(readings: Bundle, chains: Sequence[Sequence[Use]]) -> Bundle:
     """Returns the values of each track's readings under its own chain.
 
-    The chains have one likeness, and are in force for all the rows. No track has a time twice.
+    The chains have one likeness, and are in force for all the rows. No rows of a track
+    are to be merged, or disagree.
     """
     # The tracks' own times would be taken for repeats.
     samples = Samples.of(readings.rows.replace(time=np.arange(len(readings))))

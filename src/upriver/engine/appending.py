@@ -17,7 +17,7 @@ from upriver.correct.together import correct_together, likeness
 from upriver.engine.planner import Planner
 from upriver.model.bundles import Bundle, places_of
 from upriver.model.commits import Commit
-from upriver.model.readings import WITHDRAWN, Track
+from upriver.model.readings import WITHDRAWN, Repeats, Track
 from upriver.model.rows import CONTENT, Column
 from upriver.model.spans import BEGINNING, END, Span
 from upriver.model.times import DAY
@@ -133,7 +133,7 @@ class Appending:
         floors = np.array([additions[place].stretch.start for place in places.tolist()])
         earliest = context if kind.adds_rows else readings.starts
         is_plain = _earlier(earliest, kind.ended_reach.time) >= floors
-        is_plain &= (readings.stops == stops[places]) & ~_has_repeats(readings)
+        is_plain &= (readings.stops == stops[places]) & ~_needs_merging(readings)
         if not kind.has_values:
             return [*readings.tracks[is_plain].tolist()]
 
@@ -208,12 +208,20 @@ def _rows_back(readings: Bundle, times: Column, count: int) -> Column:
     return np.where(earlier >= count, readings.rows.time[rows], BEGINNING)
 
 
-def _has_repeats(readings: Bundle) -> Column:
-    """Tells which tracks have a time twice, or a row that takes another back."""
-    time = readings.rows.time
-    is_repeated = np.append(time[1:] == time[:-1], False)
+def _needs_merging(readings: Bundle) -> Column:
+    """Tells which tracks have a row that may repeat, dispute or take back another.
+
+    Messages that came in one read share a time. Where the format allows that, they all stand.
+    """
+    rows = readings.rows
+    is_repeated = np.append(rows.time[1:] == rows.time[:-1], False)
     is_repeated[readings.edges[1:] - 1] = False
-    return readings.count_each(is_repeated | (readings.rows.flag == WITHDRAWN)) > 0
+    if len(pairs := np.flatnonzero(is_repeated)):
+        first, second = rows[pairs], rows[pairs + 1]
+        both_stand = (first.repeats == Repeats.SEVERAL) & (second.repeats == Repeats.SEVERAL)
+        both_stand &= (first.stream == second.stream) & (first.position < second.position)
+        is_repeated[pairs[both_stand]] = False
+    return readings.count_each(is_repeated | (rows.flag == WITHDRAWN)) > 0
 
 
 def _first_differences(old: Bundle, new: Bundle, own: Column) -> Column:

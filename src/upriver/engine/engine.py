@@ -176,9 +176,9 @@ class Engine:
 
         return Feed(self._store, approved_only=approved_only)
 
-    def keep_few_rows(self) -> None:
-        """Keeps only one full row group unpacked, which is enough to read the ends of tracks."""
-        self._store.slices.cache.usual_rows = ROW_GROUP
+    def keep_few_rows(self, rows: int = ROW_GROUP) -> None:
+        """Keeps only about this many rows unpacked, which is enough to read the ends of tracks."""
+        self._store.slices.cache.usual_rows = rows
 
     def require_writable(self) -> None:
         """Raises if the workspace is write-protected, before work that would only then find out."""

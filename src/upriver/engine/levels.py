@@ -28,6 +28,7 @@ from upriver.store import Store
 from upriver.store.splices import Splice
 
 WINDOW_ROWS = 2**17
+_SHORT_WINDOW_ROWS = 2**14  # for what a service reads again and again, beside its ticks
 _LONG_WINDOWS = 4
 _FEW_TRACKS = 8
 _BRIEF = 2 * SECOND
@@ -237,7 +238,11 @@ def latest(store: Store, track: int, until: int = END, as_of: int | None = None)
     before = Span(stop=until)
     extents = [e for level in LEVELS for e in store.chunks.extents(level, track, before, as_of)]
     extents += approved_extents(store, track, before, as_of)
-    for start in sorted({extent.start for extent in extents}, reverse=True):
+    starts = {extent.start for extent in extents}
+    for start, stop, count, _ in extents:
+        if count > _SHORT_WINDOW_ROWS:  # Its last rows mostly hold the answer.
+            starts.add(min(stop, until) - 1 - (stop - start) * _SHORT_WINDOW_ROWS // count // 4)
+    for start in sorted(starts, reverse=True):
         if len(rows := read(store, track, "corrected", Span(start, until), as_of)):
             return rows[-1:]
     return NO_ROWS
@@ -264,7 +269,8 @@ def _may_conflict(store: Store, track: int, span: Span) -> bool:
 
 def _conflicting(store: Store, track: int, span: Span) -> Iterator[Column]:
     if _may_conflict(store, track, span):
-        for rows in scan(store, track, "corrected", span):
+        for window in windows_of(store, track, span, None, _SHORT_WINDOW_ROWS):
+            rows = read(store, track, "corrected", window)
             yield rows.time[in_conflict(rows)]
 
 

@@ -5,6 +5,7 @@ destination costs neither memory nor the collectors' time.
 """
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,10 @@ T = TypeVar("T")
 
 _LIVE_BACKLOG = 100  # commits; a live stream that is further behind skips to the present
 _LIVE_AT_ONCE = 2  # commits, whose values are all in memory as text
+_MANY_VALUES = 2000  # After so many at once, the next commit is read alone.
+_LIVE_CACHED_ROWS = 2**15  # A live stream goes through each new chunk once.
+IDLE_AFTER = 10.0  # seconds without a commit
+IDLE_POLL_SECONDS = 1.0
 
 
 class Ticks:
@@ -27,11 +32,20 @@ class Ticks:
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
-        self._event = asyncio.Event()
+        self._event, self._notified = asyncio.Event(), time.monotonic()
+
+    @property
+    def is_idle(self) -> bool:
+        return time.monotonic() > self._notified + IDLE_AFTER
+
+    @property
+    def poll_seconds(self) -> float:
+        """How often to look for what gives no notice: every tick, or less often while idle."""
+        return max(self.seconds, IDLE_POLL_SECONDS) if self.is_idle else self.seconds
 
     def notify(self) -> None:
         self._event.set()
-        self._event = asyncio.Event()
+        self._event, self._notified = asyncio.Event(), time.monotonic()
 
     def next(self) -> asyncio.Event:
         """Returns the event that the next commit sets. Get it before reading, then `wait`."""
@@ -39,7 +53,7 @@ class Ticks:
 
     async def wait(self, event: asyncio.Event) -> None:
         # Other processes give no notice of their commits.
-        await within(self.seconds, event)
+        await within(self.poll_seconds, event)
 
 
 class PublisherContext:
@@ -83,19 +97,23 @@ class PublisherContext:
     async def live(self) -> AsyncIterator[list[Fresh]]:
         """Yields new values from now on, each already durable. None is repeated or revised."""
         seen = head = await self.read(Feed.skip_to_now)
+        await self.call(lambda engine: engine.keep_few_rows(_LIVE_CACHED_ROWS))
+        values = 0
 
         def news(feed: Feed) -> list[Fresh]:
             nonlocal seen, head
             head = feed.snapshot.number
             if head - seen > _LIVE_BACKLOG:
                 seen = feed.skip_to_now()
-            after, seen = seen, min(head, seen + _LIVE_AT_ONCE)
+            at_once = 1 if values >= _MANY_VALUES else _LIVE_AT_ONCE
+            after, seen = seen, min(head, seen + at_once)
             return feed.fresh(after, seen) if seen > after else []
 
         while True:
             tick = self._ticks.next()
             if found := await self.read(news):
-                self._component.count(sum(len(part.rows) for part in found))
+                values = sum(len(part.rows) for part in found)
+                self._component.count(values)
                 yield found
             if seen == head:
                 await self._ticks.wait(tick)

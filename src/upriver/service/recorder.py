@@ -60,6 +60,7 @@ class Recorder:
         self._run: LiveRun | None = None
         self._waiting = IngestQueue(folder / STORE)
         self._full, self._room = asyncio.Event(), asyncio.Event()
+        self._has_work = asyncio.Event()  # It ends the long pause of an idle service.
         self.changed = asyncio.Event()  # set after any process's commit that is not a tick
         self.after_change: set[Callable[[], Awaitable[None]]] = set()  # awaited after such a commit
         self._seen_commit, self._has_recovered = 0, False
@@ -101,6 +102,7 @@ class Recorder:
     def _add(self, part: Arrived) -> None:
         self._waiting.add(part)
         self.accepted += len(part.messages)
+        self._has_work.set()
         if self._waiting.is_full:
             self._full.set()
 
@@ -180,6 +182,7 @@ class Recorder:
                 return change(own)
 
         result = await self._slow_thread.call(on_its_own)
+        self._has_work.set()
         self._ticks.notify()
         return result
 
@@ -201,7 +204,10 @@ class Recorder:
         loop, period = asyncio.get_running_loop(), self._ticks.seconds
         due = loop.time()
         while True:
+            self._has_work.clear()
             await self.tick()
+            if self._ticks.is_idle and not self.waiting:
+                await within(self._ticks.poll_seconds, self._has_work)
             due = max(due + period, loop.time())
             await within(due - loop.time(), self._full)
             due = min(due, loop.time())
@@ -215,6 +221,7 @@ class Recorder:
             self._full.clear()
         self._room.set()
         has_dated, self._has_dated_a_file = self._has_dated_a_file or bool(parts), False
+        seen = self._seen_commit
         work = asyncio.ensure_future(self._call(partial(self._commit, parts, has_dated)))
         try:
             await self._watch(work)
@@ -232,8 +239,9 @@ class Recorder:
             self.changed.set()
             for follow in [*self.after_change]:
                 await follow()
-        if has_committed:
+        if has_committed or self._seen_commit != seen:
             self._ticks.notify()
+        if has_committed:
             await self._flush()
         self.component.report("running", (self._run and self._run.fault) or self._flush_fault)
 

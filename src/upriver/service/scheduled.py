@@ -1,5 +1,6 @@
 """What a service does between ticks: runs on a schedule, and upkeep."""
 
+import asyncio
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -9,21 +10,23 @@ from upriver.api.status.components import Component
 from upriver.clients.waits import in_thread, next_multiple
 from upriver.engine.engine import Engine
 from upriver.model.times import SECOND
+from upriver.publish.context import Ticks
 from upriver.service.memory import release_freed
 
 T = TypeVar("T")
 
-MOVE_EVERY = _RELEASE_EVERY = 5 * SECOND
+MOVE_EVERY = 5 * SECOND
+_RELEASE_SECONDS, _IDLE_RELEASE_SECONDS = 1, 5
 
 
 class _ServiceStopping(Exception):
     pass
 
 
-async def release_memory() -> None:
-    """Gives freed memory back to the system every few seconds."""
+async def release_memory(ticks: Ticks) -> None:
+    """Gives freed memory back to the system, before the leftovers of several tasks add up."""
     while True:
-        await next_multiple(_RELEASE_EVERY)
+        await asyncio.sleep(_IDLE_RELEASE_SECONDS if ticks.is_idle else _RELEASE_SECONDS)
         release_freed()
 
 

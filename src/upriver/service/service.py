@@ -18,7 +18,7 @@ from upriver.engine.engine import Engine
 from upriver.engine.live import Source
 from upriver.model.registry import Hooks
 from upriver.model.times import SECOND
-from upriver.publish.context import PublisherContext, Ticks
+from upriver.publish.context import IDLE_POLL_SECONDS, PublisherContext, Ticks
 from upriver.service import reloading, scheduled
 from upriver.service.entries import RunningEntries
 from upriver.service.monitor import Monitor
@@ -132,7 +132,7 @@ class Service:
                 entries.claim(name)
             for context in self._contexts:
                 stack.push_async_callback(context.close)
-            self._start(stack, [self._report, scheduled.release_memory])
+            self._start(stack, [self._report, partial(scheduled.release_memory, self.ticks)])
             self._start(stack, [partial(supervise, *job) for job in self._outputs])
             stack.push_async_callback(lambda: entries.stop(self.settings.publishers))
             entries.start(self.settings.publishers)
@@ -196,7 +196,7 @@ class Service:
                 if name not in reporters or reporters[name].component is not component:
                     reporters[name] = Reporter(component, self.store_folder)
                 reporters[name].save_if_due()
-            await asyncio.sleep(_REPORT_SECONDS)
+            await asyncio.sleep(IDLE_POLL_SECONDS if self.ticks.is_idle else _REPORT_SECONDS)
 
 
 def _let_signals_kill() -> None:

@@ -32,7 +32,7 @@ class RowGroupCache:
     def add(self, key: Key, group: RowGroup) -> None:
         self._groups[key] = group, monotonic()
         self.rows += len(group.rows)
-        while self.rows > self._room:
+        while self.rows > self._room and len(self._groups) > 1:
             self.drop(next(iter(self._groups)))
 
     @property

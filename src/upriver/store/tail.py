@@ -4,7 +4,7 @@ A commit of a few rows to many tracks then writes a page or two, rather than a c
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence, Sized
+from collections.abc import Collection, Iterable, Sequence, Sized
 from typing import NamedTuple
 
 import numpy as np
@@ -197,9 +197,9 @@ class Tail:
             for bundle in [Bundle.merged(bundles)] if len(bundles) > MOST_PARTS else bundles:
                 self._levels[level].add(bundle)
                 self.rows += len(bundle)
-        for _, tombstones in loaded:
-            for level in LEVELS:
-                self._replay(level, [found[1:] for found in tombstones if found[0] == level])
+        for level in LEVELS:
+            made = ([found[1:] for found in own if found[0] == level] for _, own in loaded)
+            self._replay(level, made)
 
     def saved(self, after: int = 0) -> list[tuple[int, bytes]]:
         """Returns the blob of each commit after one, in order."""
@@ -211,19 +211,19 @@ class Tail:
         first: int | None = self._database.one("SELECT min(commit_id) FROM tail")
         return first or next((commit for commit, _ in self._database.deferred.tail()), None)
 
-    def _replay(self, level: Level, tombstones: list[tuple[int, Tombstone]]) -> None:
-        """Applies the tombstones that another connection made in one commit."""
-        whole = {track: (t.start, t.stop) for track, t in tombstones if t.stream is None}
-        if len(whole) == len(tombstones) >= MANY_TRACKS:
-            tracks, starts, stops = np.array([(n, *whole[n]) for n in sorted(whole)]).T
-            self._levels[level].withdraw_each(tracks, starts, stops, tombstones[0][1].commit)
-            return
-        for track, tombstone in tombstones:
-            rows = self.history(level, track)
-            # The rows of that commit and later ones were not there to be withdrawn.
-            earlier = rows.from_commit < tombstone.commit
-            ended = np.where(earlier, tombstone.apply(rows).to_commit, rows.to_commit)
-            self._levels[level].rewrite(track, rows.replace(to_commit=ended))
+    def _replay(self, level: Level, by_commit: Iterable[list[tuple[int, Tombstone]]]) -> None:
+        """Applies the tombstones that other connections made."""
+        by_track = defaultdict[int, list[Tombstone]](list)
+        for tombstones in by_commit:
+            whole = {track: (t.start, t.stop) for track, t in tombstones if t.stream is None}
+            if len(whole) == len(tombstones) >= MANY_TRACKS:
+                tracks, starts, stops = np.array([(n, *whole[n]) for n in sorted(whole)]).T
+                self._levels[level].withdraw_each(tracks, starts, stops, tombstones[0][1].commit)
+                continue
+            for track, tombstone in tombstones:
+                by_track[track].append(tombstone)
+        for track, own in by_track.items():
+            self._levels[level].rewrite(track, _replayed(self.history(level, track), own))
 
     def add(self, level: Level, bundle: Bundle) -> None:
         self._levels[level].add(bundle)
@@ -300,6 +300,19 @@ class Tail:
         self._tombstones: Tombstones = []
         # Tracks that lost rows in the commit that added them.
         self._added_and_withdrawn: dict[Level, set[int]] = defaultdict(set)
+
+
+def _replayed(rows: Rows, tombstones: list[Tombstone]) -> Rows:
+    """Ends each row at the first commit that withdrew it, whichever has been applied so far."""
+    to_commit = rows.to_commit.copy()
+    places = rows.time.searchsorted([(each.start, each.stop) for each in tombstones]).tolist()
+    for tombstone, (first, last) in zip(tombstones, places, strict=True):
+        # The rows of that commit and later ones were not there to be withdrawn.
+        hit = rows.from_commit[first:last] < tombstone.commit
+        hit &= tombstone.selects(rows, first, last)
+        part = to_commit[first:last]
+        np.minimum(part, tombstone.commit, out=part, where=hit)
+    return rows.replace(to_commit=to_commit)
 
 
 def _packed(added: dict[Level, Bundle], tombstones: Tombstones) -> bytes:

@@ -15,6 +15,7 @@ from starlette.exceptions import HTTPException
 from upriver import registries
 from upriver.api.status.components import Component
 from upriver.clients.endpoints import Endpoint
+from upriver.clients.waits import within
 from upriver.model.errors import InputError
 from upriver.model.registry import Hooks
 from upriver.model.times import SECOND
@@ -35,6 +36,19 @@ _PARTS = Hooks[Callable[["HttpServer"], None]](registries.SERVER_PARTS)
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self._stopping = asyncio.Event()
+
+    def stop(self) -> None:
+        self.should_exit = True
+        self._stopping.set()
+
+    async def main_loop(self) -> None:
+        """Renews the `Date` header each second. uvicorn's own loop wakes ten times as often."""
+        while not await self.on_tick(0):
+            await within(1, self._stopping)
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # The service handles them.
@@ -60,7 +74,7 @@ class ServedPort:
         try:
             await asyncio.shield(serving)
         finally:
-            server.should_exit = True
+            server.stop()
             await serving
             await self.permissions.close()
 

@@ -16,7 +16,7 @@ from upriver.model.cadence import gaps_in
 from upriver.model.errors import InputError
 from upriver.model.rows import NO_ROWS, Rows
 from upriver.model.rules import matches
-from upriver.model.spans import BEGINNING, END, Span
+from upriver.model.spans import BEGINNING, END, Span, without
 from upriver.model.times import DAY, SECOND
 
 BY_HAND = ("ingest", "upload")  # in place of a collector
@@ -87,9 +87,17 @@ class DeviceFacts(NamedTuple):
 
 
 def read_facts(
-    snapshot: Snapshot, device: str, now: int, thresholds: Mapping[str, Threshold]
+    snapshot: Snapshot,
+    device: str,
+    now: int,
+    thresholds: Mapping[str, Threshold],
+    before: DeviceFacts | None,
+    changed: Mapping[int, int],
 ) -> DeviceFacts | None:
-    """Reads a device's last days. Returns None if it has no rows."""
+    """Reads a device's last days. Returns None if it has no rows.
+
+    `changed` has the time from which each track has changed since the facts `before`.
+    """
     ends = recent.track_ends(snapshot, device, now)
     if not (shown := recent.headline(snapshot, ends)):
         return None
@@ -126,15 +134,28 @@ def read_facts(
         holds=Span(min(last - LATE_MESSAGE, now), next_ahead - LATE_MESSAGE),
         gap_count=gap_count,
         gaps=gaps,
-        conflicts=[
-            (end.track.channel, len(disputed), min(disputed), max(disputed))
-            for end in ends
-            if (disputed := snapshot.conflict_times(end.number, span))
-        ],
+        conflicts=[*_conflicts(snapshot, ends, span, before, changed)],
         troubles=channels.troubles,
         thresholds=channels.thresholds,
         paces=channels.paces,
     )
+
+
+def _conflicts(
+    snapshot: Snapshot,
+    ends: list[TrackEnd],
+    span: Span,
+    before: DeviceFacts | None,
+    changed: Mapping[int, int],
+) -> Iterator[tuple[str, int, int, int]]:
+    """Finds each track's conflicts. A range that had none is not read again until it changes."""
+    for end in ends:
+        channel, unread = end.track.channel, [span]
+        if before and all(channel != name for name, *_ in before.conflicts):
+            stop = min(before.last_read + 1, changed.get(end.number, END))
+            unread = without(unread, [Span(before.start, stop)])
+        if times := [time for part in unread for time in snapshot.conflict_times(end.number, part)]:
+            yield channel, len(times), min(times), max(times)
 
 
 def _gaps(

@@ -67,7 +67,7 @@ class Fleet:
         unread |= {name for name, facts in self.devices.items() if not facts.holds.holds(now)}
         if (version := snapshot.rules_version()) != self._rules_version:  # Units may have changed.
             unread |= {name for name, facts in self.devices.items() if facts.thresholds}
-        self._read(snapshot, now, unread | self.failures.keys())
+        self._read(snapshot, now, unread | self.failures.keys(), changed or {})
         if (stamp := CommitStamp.of(snapshot)) == self._stamp and not unread:
             return
         if changed is None or abs(now - self._measured) > HOUR:
@@ -76,15 +76,18 @@ class Fleet:
         if saves and (self.stored_bytes >= WORTH_SAVING or len(self.devices) >= MANY_DEVICES):
             self._save(snapshot)
 
-    def _read(self, snapshot: Snapshot, now: int, devices: set[str]) -> None:
+    def _read(
+        self, snapshot: Snapshot, now: int, devices: set[str], changed: dict[int, int]
+    ) -> None:
         if any(name not in self.devices and name not in self.passing for name in devices):
             self.passing = set(snapshot.passing_devices())
             self.visitors = {name for find in _VISITORS for name in find(snapshot)}
             self.devices = {n: facts for n, facts in self.devices.items() if n not in self.passing}
-        self.failures = {}
+        failed, self.failures = self.failures, {}
         for name in sorted(devices - self.passing):
+            before = None if name in failed else self.devices.get(name)
             try:
-                facts = read_facts(snapshot, name, now, self.thresholds)
+                facts = read_facts(snapshot, name, now, self.thresholds, before, changed)
             except StoreError as error:  # One damaged chunk must not hide the other devices.
                 self.failures[name] = str(error)
                 continue

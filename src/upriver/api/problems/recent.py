@@ -23,7 +23,7 @@ FEWEST_ROWS = 12
 LONGEST_LOOK = 2**16  # rows
 
 _WEEK, _YEAR = 7 * times.DAY, 366 * times.DAY
-_MOST_ROWS = 20_000
+_MOST_ROWS, _FIRST_ROWS = 20_000, 2**12
 _IRREGULAR = 0.2  # the share of steps that are far from the usual one
 _SHOWN = 4
 _LEAST = 2  # prominence
@@ -129,6 +129,7 @@ def usual_pause(rows: Rows) -> int:
 def longer_and_longer(snapshot: Snapshot, end: TrackEnd, length: int) -> Iterator[Rows]:
     """Yields ever more of a track's last rows, until it has all, or `LONGEST_LOOK` of them."""
     rows, span = NO_ROWS, Span(end.stop - length, end.stop)
+    *_, span = snapshot.windows_of(end.number, span, _FIRST_ROWS)
     while True:
         if part := snapshot.rows(end.number, "corrected", span):
             yield (rows := Rows.concat([part, rows]))
