@@ -54,13 +54,14 @@ def test_ftp(release, serve):
     peers.readdress(old, "logger", keys, before, f"127.0.0.1:{port}")
     (seen := old.folder / "workspace/ftp/logger/seen.csv").write_text(UNREAD)
     old.set_bookmark("logger", [peers.file_mark(seen)])
+    # The release was killed after it had joined an upload to this file, and before it stored it.
+    (seen.parent / "logger.dat").write_bytes(logger_file(4))
     workspace = old.open()
     head, served = workspace.commit_number(), serve(workspace, None, "--only", "logger", "--only", "store")  # fmt: skip
-    rest = logger_file(5).removeprefix(logger_file(3))
-    peers.append_by_ftp(port, "logger.dat", rest)
+    peers.append_by_ftp(port, "logger.dat", logger_file(5).removeprefix(logger_file(4)))
     served.stop()
     new = [r["record"] for e in workspace.log() if e["commit"] > head for r in e["records"]]
-    assert [*map(workspace.raw, new)] == [rest]
+    assert logger_file(3) + b"".join(map(workspace.raw, sorted(new))) == logger_file(5)
     assert column(workspace, "logger", "RECORD") == [0, 1, 2, 3, 4]
 
 

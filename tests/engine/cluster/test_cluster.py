@@ -262,6 +262,9 @@ def test_a_port_that_accepts_and_is_silent_is_given_up(monkeypatch):
 def test_a_port_alone_is_not_taken_for_a_host():
     with pytest.raises(upriver.InputError, match="only a number"):
         cluster_address("8786")
+
+
+def test_another_machine_is_reached_unencrypted_only_on_request():
     with pytest.raises(upriver.InputError, match="needs tls://scheduler:8786, or tcp"):
         cluster_address("scheduler")
     assert cluster_address("tcp://scheduler") == "tcp://scheduler:8786"
