@@ -115,6 +115,10 @@ def decades(scene: "Scene") -> None:
         name: (_first_and_later(scene.plain, name)[1], *_first_and_later(long, name))
         for name in [*_WORK][2:]
     }
+    with upriver.open(long) as workspace:
+        for name in ("A chart", "`status`"):
+            _WORK[name](workspace, workspace.series()["device"][0])
+    sizes = [megabytes_in(long / "store" / part) for part in ("summaries", "chunks")]
     short = shutil.copytree(scene.plain, scene.plain.with_name("short"))
     for name in ("`status`", "The overview"):
         few, many = (measure(_after_a_row, path, name).seconds for path in (short, long))
@@ -123,10 +127,6 @@ def decades(scene: "Scene") -> None:
         ("All channels", "Later, ms", f"{TIMES} times the years: first time, s", "Later, ms"),
         [(name, 1000 * few, first, 1000 * many) for name, (few, first, many) in found.items()],
     )
-    with upriver.open(long) as workspace:
-        for name in ("A chart", "`status`"):
-            _WORK[name](workspace, workspace.series()["device"][0])
-    sizes = (megabytes_in(long / "store" / part) for part in ("summaries", "chunks"))
     print("\nThose summaries take {:.0f} MB, beside {:.0f} MB of chunks.\n".format(*sizes))
     for name, (few, _, many) in found.items():
         is_flat = many <= ABOUT_THE_SAME * few

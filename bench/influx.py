@@ -143,15 +143,14 @@ def _ingest_afresh(server: Server, requests: list[bytes]) -> float:
         return _ingest(pid, http, requests)
 
 
-def _measure(server: Server, devices: int, fields: int) -> tuple[float, ...]:
+def _measure(server: Server, requests: list[bytes], series: int) -> tuple[float, ...]:
     """Ingest varies by a tenth, so it is the best of three servers."""
-    requests = [*bodies(devices, fields)]
     earlier = [_ingest_afresh(server, requests) for _ in range(2)]
     with TemporaryDirectory() as scratch, _running(server, Path(scratch)) as (pid, http):
         rate = max(*earlier, _ingest(pid, http, requests))
         sizes = server.settle(Path(scratch))
         path, parameters = server.one_day
-        rows = min(DAY // STEP, READINGS // (devices * fields))
+        rows = min(DAY // STEP, READINGS // series)
         assert http.get(path, params=parameters).text.count("\n") == rows + 1
         started = cpu_seconds(pid)
         for _ in range(QUERIES):
@@ -164,11 +163,10 @@ def main() -> None:
     if not shutil.which("influxd"):
         print("Skipped: InfluxDB is not installed.")
         return
-    rows = [
-        [devices * fields, server.name, *_measure(server, devices, fields)]
-        for devices, fields in ((10, 5), (100, 10))
-        for server in SERVERS
-    ]
+    rows = []
+    for devices, fields in ((10, 5), (100, 10)):
+        requests, series = [*bodies(devices, fields)], devices * fields
+        rows += [[series, each.name, *_measure(each, requests, series)] for each in SERVERS]
     heads = ["Series", "Program", "M readings per CPU s", "One day, CPU ms"]
     print_table([*heads, "Bytes a reading", "With raw"], rows)
     print()

@@ -31,6 +31,7 @@ NEEDS = {
     "nmea": [_SAMPLES, _NODE],
     "live": [_SAMPLES, _NODE],
     "hazards": [_SAMPLES],
+    "space": [_SAMPLES],
     "suggest": [_SAMPLES],
     "growth": [_SAMPLES, _GIT],
     "git_sync": [_GIT],

@@ -13,6 +13,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from signal import SIGSTOP
 
 import httpx
 import numpy as np
@@ -26,6 +27,7 @@ from bench.servers import PATIENCE, Running, running, upriver_server
 
 READINGS, CHANNELS = int(os.environ.get("RECALIBRATED", 10**8)), 20
 BURST_SECONDS, POST_SECONDS = 0.04, 0.2  # A burst has a line for each series: 500 a second.
+PREVIEW_SECONDS = 4
 CALIBRATION = {"kind": "calibration", "device": BOAT, "equation": "linear", "m": 1.01, "b": 0}
 
 
@@ -101,11 +103,24 @@ def main() -> None:
         apart(add_history, paths[0])
         return command
 
-    def by_command() -> None:
+    def command(option: str) -> list[str | Path]:
         rules = paths[0].with_name("rules.toml")
         rules.write_text("[[rule]]\n" + "".join(f"{k} = {v!r}\n" for k, v in CALIBRATION.items()))
-        words = [sys.executable, "-m", "upriver", "-C", paths[0], "rules", "add", rules, "--json"]
-        added.extend(json.loads(subprocess.check_output(words))["added"])
+        return [sys.executable, "-m", "upriver", "-C", paths[0], "rules", "add", rules, option]
+
+    def suspended_preview() -> None:
+        """It is stopped in the middle of its work, as by Ctrl-Z."""
+        with subprocess.Popen(command("--dry-run"), stdout=subprocess.DEVNULL) as preview:
+            try:
+                time.sleep(PREVIEW_SECONDS)
+                preview.send_signal(SIGSTOP)
+                time.sleep(PREVIEW_SECONDS)
+            finally:
+                preview.kill()
+        assert preview.returncode <= 0, "the preview failed"
+
+    def by_command() -> None:
+        added.extend(json.loads(subprocess.check_output(command("--json")))["added"])
 
     def over_http() -> None:
         url = f"http://127.0.0.1:{server.port}/api/v1/rules"
@@ -117,6 +132,7 @@ def main() -> None:
         beside(server, lambda: time.sleep(1))  # The server loads its decoders.
         rows = {
             "No change": beside(server, lambda: time.sleep(5)),
+            "A preview, which is then suspended": beside(server, suspended_preview),
             "A calibration, from the command line": beside(server, by_command),
             "Its revision, through the service's own API": beside(server, over_http),
         }
@@ -124,6 +140,9 @@ def main() -> None:
     heads = ["Meanwhile", "Seconds", "p50 ms", "p99 ms", "Worst ms", "Requests refused"]
     print_table(heads, ([name, *row] for name, row in rows.items()))
     print()
-    judge("no sender is refused during a recalibration", not any(r[-1] for r in rows.values()))
+    judge(
+        "no sender is refused during a recalibration or its preview",
+        not any(r[-1] for r in rows.values()),
+    )
     p99 = max(row[2] for row in rows.values())
     judge(f"the live p99 stays under a second ({p99:.0f} ms)", p99 < 1000)

@@ -1,7 +1,7 @@
 """The room that a workspace takes and gives back, what a tick writes, and what a small file costs.
 
-`python -m bench.space PART...` measures only some of `removal`, `ticks`, `small_files` and
-`other_small_files`.
+`python -m bench.space PART...` measures only some of `removal`, `ticks`, `unread_query`,
+`small_files` and `other_small_files`.
 """
 
 import asyncio
@@ -9,6 +9,8 @@ import os
 import re
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -73,23 +75,48 @@ def bytes_written() -> np.ndarray:
     return np.array([int(counts["wchar"]), int(counts["write_bytes"])])
 
 
-def ticks(folder: Path) -> None:
+def sailing(workspace: upriver.Workspace, count: int) -> Iterator[int]:
+    """Stores the sailing log a tick at a time, and yields each tick's number before it."""
     lines, source = plaka().splitlines(), Source.of_collector("gps", "tcp://", "nmea0183", BOAT)
+    engine = engine_of(workspace)
+    run = LiveRun(engine, decodes=True)
+    for tick in range(count):
+        yield tick
+        messages = lines[tick * SENTENCES_A_TICK : (tick + 1) * SENTENCES_A_TICK]
+        run.commit([Arrived(source, messages, [time.time_ns()] * len(messages))])
+        engine.flush_if_due()
+
+
+def ticks(folder: Path) -> None:
     with upriver.init(folder / "workspace") as workspace:
-        engine = engine_of(workspace)
-        run = LiveRun(engine, decodes=True)
-        for tick in range(2 * TICKS):
+        for tick in sailing(workspace, 2 * TICKS):
             if tick == TICKS:  # The first half brings the log to its full length.
                 before = bytes_written()
-            messages = lines[tick * SENTENCES_A_TICK : (tick + 1) * SENTENCES_A_TICK]
-            run.commit([Arrived(source, messages, [time.time_ns()] * len(messages))])
-            engine.flush_if_due()
         each = (bytes_written() - before) / TICKS
     ways = ("By write calls", "To the block layer")
     rows = [(way, n / 1e3, n * TICKS_A_DAY / 1e9) for way, n in zip(ways, each, strict=True)]
     print_table(["20 sentences a second", "kB a tick", "GB a day"], rows)
     for way, _, daily in rows:
         judge(f"{way}, at most {MOST_GIGABYTES_A_DAY} GB a day", 0 < daily <= MOST_GIGABYTES_A_DAY)
+
+
+def unread_query(folder: Path) -> None:
+    """The longest write-ahead log of some ticks, and of as many beside an answer left unread."""
+    (file := folder / "table.csv").write_text(table(0, ROWS // 10))
+    longest = [0.0, 0.0]
+    with upriver.init(folder / "workspace") as workspace, upriver.open(workspace.path) as reader:
+        workspace.ingest(file, "d")
+        workspace.compact()
+        log = workspace.path / "store" / "upriver.db-wal"
+        with closing(reader.query_batches("d")) as batches:
+            for tick in sailing(workspace, 3 * TICKS):
+                if tick == TICKS:
+                    rows = next(batches).height
+                longest[tick >= TICKS] = max(longest[tick >= TICKS], megabytes_in(log))
+            assert rows + sum(batch.height for batch in batches) == CHANNELS * (ROWS // 10) > rows
+    cases = (f"{TICKS:,} ticks", f"{2 * TICKS:,} more, beside an unread query")
+    print_table(["During", "The longest log, MB"], zip(cases, longest, strict=True))
+    judge("a query left unread does not grow the log", longest[1] <= 1.25 * longest[0])
 
 
 def by_ingest(workspace: upriver.Workspace, files: Path) -> None:
@@ -160,7 +187,7 @@ def other_small_files(folder: Path) -> None:
 
 
 def main(*names: str) -> None:
-    for part in (removal, ticks, small_files, other_small_files):
+    for part in (removal, ticks, unread_query, small_files, other_small_files):
         if part.__name__ in names or not names:
             with TemporaryDirectory() as scratch:
                 part(Path(scratch))

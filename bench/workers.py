@@ -87,9 +87,11 @@ def run(workspace: Path, cluster: Cluster | None, **options: Any) -> Run:
 
 def _run(path: Path, options: dict[str, Any]) -> Run:
     import upriver
+    import upriver.api.upkeep  # Imports are not timed, here or on the workers.
+    import upriver.engine.transaction
 
     if "cluster" in options:
-        import distributed  # noqa: F401  Imports are not timed, here or on the workers.
+        import distributed  # noqa: F401
 
     with upriver.open(path) as workspace:
         wall, cpu = time.monotonic(), time.process_time()
