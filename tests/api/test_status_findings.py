@@ -7,6 +7,7 @@ from helpers import at
 from summarising import small_summaries, without_summaries
 
 from upriver.engine import levels
+from upriver.engine.summaries import cache
 
 
 @pytest.fixture(autouse=True)
@@ -51,3 +52,13 @@ def test_it_always_equals_a_first_look(workspace, write, seed):
         remembering = found(workspace)
         with without_summaries():
             assert found(workspace) == remembering
+
+
+def test_many_small_devices_are_not_read_again(workspace, write, monkeypatch):
+    rows = "".join(f"{at(minute)},d{n:02},1\n" for n in range(40) for minute in range(10))
+    workspace.ingest(write("time,site,x\n" + rows), device_column="site")
+    monkeypatch.setattr(cache, "FEWEST_ROWS", 50)
+    first, windows, read = found(workspace), [], levels.read
+    monkeypatch.setattr(levels, "read", lambda *words: windows.append(words) or read(*words))
+    assert found(workspace) == first and len(first) == 40
+    assert len(windows) < 5

@@ -74,6 +74,7 @@ class FindingsCache:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._changed: dict[memos.CommitStamp, dict[int, int] | None] = {}
+        self._rows = 0  # of all devices so far, since many small ones are slow to read too
 
     def findings(self, device: str, tracks: list[int]) -> dict[int, TrackFindings]:
         """Looks through the values of some of a device's tracks."""
@@ -112,8 +113,8 @@ class FindingsCache:
                 is_recent = snapshot.number - stamp.number < _MOST_COMMITS // 8
         new = {track: found for track in tracks if track not in known and (found := find(track))}
         known |= new
-        rows = sum(found[0] for found in known.values())
-        if (new or not is_recent) and rows >= cache.FEWEST_ROWS:
+        self._rows += sum(found[0] for found in known.values())
+        if (new or not is_recent) and known and self._rows >= cache.FEWEST_ROWS:
             memos.save_memo(snapshot, name, [*known.items()])
         return known
 

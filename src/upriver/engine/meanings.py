@@ -40,6 +40,11 @@ class MeaningBook:
         self._units: dict[Series, ChannelUnits] = {}
         self._meanings: dict[tuple[Track, Level], Periods[Meaning]] = {}
 
+    @property
+    def device_count(self) -> int:
+        """How many devices it has looked at."""
+        return self._book.device_count
+
     def latest_first(self, series: Series) -> list[ColumnHeading]:
         """Lists a series' headings, beginning with the stream whose readings end last.
 

@@ -40,6 +40,7 @@ CommitLike = int | times.TimeLike
 
 _ALIASES = Registry[Callable[["Snapshot"], str | None]](registries.DEVICE_ALIASES)
 _PASSING = Hooks[Callable[["Snapshot"], Iterable[str]]](registries.PASSING_DEVICES)
+_MOST_DEVICES = 64  # whose meanings a view keeps
 
 
 class Snapshot:
@@ -429,6 +430,8 @@ class Snapshot:
         return self._channels(device).all()
 
     def _channels(self, device: str) -> DeviceChannels:
+        if self._meanings.device_count > _MOST_DEVICES:  # A fleet is gone through only once.
+            del self._meanings
         return DeviceChannels(self._store, self.rules, self._meanings, device, self.as_of)
 
     def channel_of(self, track: int) -> Channel:

@@ -52,6 +52,10 @@ class UnitBook:
         self._store, self.rulebook, self._as_of, self._graph = store, rulebook, as_of, graph
         self._devices: dict[str, _DeviceUnits] = {}
 
+    @property
+    def device_count(self) -> int:
+        return len(self._devices)
+
     def forget(self, device: str) -> None:
         self._devices.pop(device, None)
 
