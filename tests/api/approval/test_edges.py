@@ -32,8 +32,11 @@ def test_partly_reopening_leaves_the_other_periods(logged, across):
 
 
 def test_pruning_leaves_them(logged, across):
-    logged.prune(before=logged.commit_number(None))
-    assert periods(logged).equals(across)
+    before = periods(logged, "5m")
+    logged.prune(
+        before=logged.add_rules({"kind": "edit", **TEMP, "at": at(10), "value": 99}).commit
+    )
+    assert periods(logged, "5m").equals(before) and before.height == 1
 
 
 def test_erasing_a_file_that_came_later_leaves_them(approved, write):
