@@ -3,6 +3,7 @@
 import struct
 from datetime import datetime, timedelta
 
+import openpyxl
 import pytest
 from helpers import column, moments
 
@@ -44,6 +45,12 @@ CLOCKS = {spelling: made("time,x", "{t:" + spelling + "},{n}.5") for spelling in
     "JD": made("JD,x", days_from(datetime(2000, 1, 1, 12), 2451545)),
     "MATLAB": made("datenum,x", days_from(datetime(2000, 1, 1), 730486)),
     "from the header's start": made(f"Start time: {START}\nTime (h),x", "{n},{n}.5"),
+    "a time with a date of its own": made("Date,Time,x", "{t:%F},1899-12-30 {t:%T},{n}.5"),
+    "the time that its date turns with": made("Date,Time 1,Time 2,x", lambda t, n: f"{t:%F},{t + 5 * HOUR:%T},{t:%T},{n}.5"),
+    "names after a comment mark": made("# time x", "{t:%FT%T} {n}.5"),
+    "names between other signs": made("time,y,x", "{t};1;{n}.5"),
+    "Unix times under from": made("from,x", lambda t, n: f"{1678788000 + 3600 * n},{n}.5"),
+    ".NET": made("Date,x", lambda t, n: f"/Date({1678788000 + 3600 * n}000+0100)/,{n}.5"),
     "rows in quotes": made("time,x", '"{t},{n}.5"'),
     "two cells under one name": made("Timestamp,x,note", "{t:%F,%T},{n}.5"),
 }  # fmt: skip
@@ -86,6 +93,8 @@ QUESTIONS = {
     "tables side by side": (made("amser,a,pryd,b", lambda t, n: f"{t},1.5,{t - (40 - n / 2) * DAY},2"), "two_time_columns"),
     "digits that spell a date": (made("time,x", "{t:%y%m%d%H%M},1"), "unclear_count"),
     "rounded Unix times": (made("time,x", "1.678{n:02}E+12,1"), "unclear_count"),
+    "seconds of the day": (made("Date,Time,x", lambda t, n: f"{t:%F},{t.hour * 3600},{n}.5"), "unreadable_time"),
+    "a numbered sensor's table": (made("Sensor 1\ntime,x", "{t},1") + made("Sensor 2\ntime,x", "{t},9", start=START + 9 * DAY), "second_table"),
     "a range of hours": (made("Date,Hour,x", "{t:%F,%H}-{t:%H},{n}.5"), "unreadable_time"),
     "one cell under two names": (made("Date,Time,Temp,RH,Note", "{t},{n}.5,60,"), "names_do_not_fit"),
     "a decimal comma in either column": (made("time,a,b", "{t},12,5,6{n}"), "names_do_not_fit"),
@@ -203,3 +212,80 @@ def test_columns_that_change_places_without_a_header(workspace, write):
 def test_a_restart_with_other_values_is_no_question(workspace, write):
     workspace.ingest(write(TOA5 + f'"{START + DAY}",0,13.9,12.1\n'), "d", **UTC)
     assert column(workspace, "d", "pH")[-1] == 12.1
+
+
+@pytest.mark.parametrize(
+    ("form", "start", "step"),
+    [("%y/%m/%d", datetime(2024, 7, 20), DAY), ("%y.%m.%d", datetime(2024, 8, 9), -DAY), ("%d-%b-%y", datetime(1962, 1, 1), 200 * DAY)],
+)  # fmt: skip
+def test_the_order_of_the_rows_settles_short_years(form, start, step, workspace, write):
+    workspace.ingest(write(made("Date,x", "{t:" + form + "},1", 21, start, step)), "d", **UTC)
+    assert moments(workspace.query("d")) == sorted(str(start + n * step) for n in range(21))
+
+
+@pytest.mark.parametrize("form", ["{}\n,{}\n", "{},\n{}\n", "[{}\n ,{}\n]\n", "{}\n,\n{}\n"])
+def test_json_lines_that_are_an_arrays_entries(form, workspace, write):
+    rows = (f'{{"time": "{START + n * HOUR}", "x": [{n}]}}' for n in range(2))
+    workspace.ingest(write(form.format(*rows)), "d", **UTC)
+    assert column(workspace, "d", "x.0") == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("blanks", "code"), [(",,", "ambiguous_decimal"), ("", "names_do_not_fit")]
+)
+def test_numbers_that_their_commas_split(blanks, code, workspace, write):
+    head = "time,a,b" + ",lat,note" * bool(blanks)
+    text = made(head, "{t},26,0{n},-950,25" + blanks, 5) + f"{START + DAY},26,950,25{blanks}\n"
+    path = write(text)
+    assert question(workspace, path).code == code
+    [report] = workspace.ingest(path, "d", decimal=",", **UTC).files
+    assert column(workspace, "d", "a") == [26, 26.01, 26.02, 26.03, 26.04]
+    assert (column(workspace, "d", "b"), report.skipped[0].positions) == ([-950.25] * 5, [7])
+
+
+@pytest.mark.parametrize(
+    ("options", "series"),
+    [
+        ({"device_column": "sheet_name"}, [("north", "x"), ("south", "x")]),
+        ({"channel_column": "sheet_name"}, [("d", "x_north"), ("d", "x_south")]),
+        ({"keep_rows": {"sheet_name": ["south"]}}, [("d", "x")]),
+    ],
+)
+def test_sheets_with_the_same_columns_and_times(options, series, workspace, tmp_path):
+    book = openpyxl.Workbook()
+    for value, name in enumerate(["north", "south"]):
+        sheet = book.create_sheet(name)
+        for row in [("time", "x"), *((START + n * HOUR, value) for n in range(5))]:
+            sheet.append(row)
+    book.save(path := tmp_path / "book.xlsx")
+    assert question(workspace, path).choices == ["sheet_name"]
+    workspace.ingest(path, None if "device_column" in options else "d", **options, **UTC)
+    assert sorted(workspace.series().select("device", "channel").rows()) == series
+    assert column(workspace, *series[-1]) == [1] * 5
+
+
+@pytest.mark.parametrize(
+    ("head", "row", "units"),
+    [
+        ("time,Unit,x", "C,1", {"x": "C"}),
+        ("time,x,unit,y,unit", "1,°C,2,%", {"x": "°C", "y": "%"}),
+        ("time,x,y,x_unit", "1,2,m", {"x": "m"}),
+        ("time,x,Unit", "1,North", {}),
+        ("Unit: cm\ntime,x", "1", {"x": "cm"}),
+        ("time,T °C,p in hPa,kPa Suction,T 10 cm", "1,2,3,4", {"T °C": "°C", "p in hPa": "hPa", "kPa Suction": "kPa"}),
+    ],
+)  # fmt: skip
+def test_units_outside_brackets(head, row, units, workspace, write):
+    workspace.ingest(write(made(head, "{t}," + row, 3)), "d", **UTC)
+    assert dict(workspace.series().select("channel", "unit").drop_nulls().rows()) == units
+
+
+def test_a_column_of_units_may_change(workspace, write):
+    text = made("time,Unit,x", lambda t, n: f"{t},{['F,50', 'C,10'][n // 2]}", 4)
+    workspace.ingest(write(text), "d", **UTC)
+    assert column(workspace, "d", "x") == [50] * 4  # in the first unit
+
+
+def test_unix_times_that_are_called_local_take_the_zone(workspace, write):
+    workspace.ingest(write("time_local,x\n1678788000,1\n"), "d", timezone="UTC+02:00")
+    assert moments(workspace.query("d")) == [str(START - 2 * HOUR)]

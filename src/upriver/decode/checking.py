@@ -18,6 +18,7 @@ from upriver.decode.outlying import Spread, refuse_codes
 from upriver.decode.overlaps import Placed, refuse_overlaps
 from upriver.decode.placing import Times
 from upriver.decode.row_order import RowOrder
+from upriver.decode.table.dates import NEAR_FUTURE_YEAR
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import ErrorDetails, InputError, details_of
 from upriver.model.text import plural
@@ -30,9 +31,7 @@ _NAME_LATER_COLUMNS = "if the columns changed, name all of the later rows' with 
 FEWEST_ROWS = 3  # Fewer skipped rows are only reported.
 _MANY_ROWS = 10
 _FAR_FUTURE = parse_written("2050-1-1")[0]
-# A year of two digits that has not come yet is of the last century. This limit holds for a
-# computer whose clock is behind.
-_NEAR_FUTURE, _YEAR = parse_written("2028-1-1")[0], 366 * DAY
+_NEAR_FUTURE, _YEAR = parse_written(f"{NEAR_FUTURE_YEAR}-1-1")[0], 366 * DAY
 MOST_SINGLE_READINGS = 500
 _CELLS_COMPARED = 2**21  # Of a larger file, the rows at some of its times are compared.
 

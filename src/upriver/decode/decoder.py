@@ -88,6 +88,7 @@ class Block:
     arrivals: pl.Series | None = None  # of live rows. One without a time has this as `written`.
     is_sent_at_once: bool = False  # so that a row whose zone is unknown can take its arrival
     suspected_codes: Sequence[float] = ()  # to ask about, if any reading has one
+    sheet: str | None = None  # the name of the workbook's sheet that the rows are from
     has_short_years: bool = False  # Their century is inferred.
     table: str | None = None  # the logger's own name for the table that the rows are from
 

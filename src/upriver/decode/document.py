@@ -10,6 +10,7 @@ from itertools import chain
 from typing import ClassVar, NamedTuple
 
 from upriver.decode.decoder import HEAD_BYTES, Block, Content, Decoder, LayoutPart, Output, Rejects
+from upriver.decode.identities import SHEET
 from upriver.decode.table.find_clock import NO_TIME_COLUMN
 from upriver.decode.table.locate import check_width
 from upriver.decode.table.profile import UNKNOWN, Profile
@@ -24,6 +25,8 @@ LARGEST_UNPACKED = 2**30
 
 FREE_EXPANSION = _PIECE = 8 * 2**20
 
+_OF_COLUMNS = ("device_column", "channel_column")
+_NO_TABLE, _NO_SHEET = "the file holds no table", "the file has no sheet of that name"
 _AS_WRITTEN = {"encoding": "utf_8", "separator": "\t"}  # of the text that a sheet becomes
 
 
@@ -32,6 +35,7 @@ class Sheet(NamedTuple):
 
     rows: Iterable[Sequence[str]]
     declared: Profile = UNKNOWN
+    name: str | None = None
 
 
 def check_unpacked(unpacked: int, size: int) -> None:
@@ -75,9 +79,13 @@ class Document(WholeFile):
 
     def finish(self) -> Output:
         passed, refusals = 0, []
-        settings = self.settings.model_copy(update=_AS_WRITTEN)
-        for data, declared in self.tables():
+        settings, kept = self._within_sheets(), (self.settings.keep_rows or {}).get(SHEET)
+        for data, (_, declared, name) in self.tables():
             rows, read = data.count(b"\n"), partial(_pieces, data)
+            if kept and name not in kept:
+                yield Rejects(f"the sheet {name!r}, which is left out", [passed + 1])
+                passed += rows
+                continue
             content = Content(
                 data[:HEAD_BYTES], len(data) <= HEAD_BYTES, read, not self.may_outgrow
             )
@@ -100,12 +108,32 @@ class Document(WholeFile):
                         yield output._replace(positions=[n + passed for n in output.positions])
                     elif isinstance(output, Block):
                         output.position += passed
-                        yield output
+                        yield self._of_sheet(output, name)
             passed += rows
         if not self._first:
             # An ambiguous date says more than a sheet of notes without a table.
             refusals.sort(key=lambda error: error.details.code == NO_TIME_COLUMN)
-            raise refusals[0] if refusals else InputError("the file holds no table")
+            raise refusals[0] if refusals else InputError(_NO_SHEET if kept else _NO_TABLE)
+
+    def _within_sheets(self) -> FormatSettings:
+        """Returns the settings for each sheet's own table."""
+        settings = self.settings
+        own: Json = {key: None for key in _OF_COLUMNS if getattr(settings, key) == SHEET}
+        kept = {key: cells for key, cells in (settings.keep_rows or {}).items() if key != SHEET}
+        return settings.model_copy(update=own | _AS_WRITTEN | {"keep_rows": kept or None})
+
+    def _of_sheet(self, block: Block, name: str | None) -> Block:
+        """Keeps a sheet's readings apart from the others', if the settings ask for that."""
+        block.sheet = name
+        if SHEET in (self.settings.device_column, self.settings.channel_column):
+            if not name:
+                raise InputError(f"there is no column {SHEET!r}")
+            block.sequence += f" of {name}"
+        if self.settings.device_column == SHEET:
+            block.device = name
+        for column in block.columns if self.settings.channel_column == SHEET else ():
+            column.channel += f"_{name}"
+        return block
 
     def layout_parts(self) -> list[LayoutPart]:
         parts = self._first.layout_parts() if self._first else []
@@ -115,7 +143,7 @@ class Document(WholeFile):
         rows = (row for sheet in self.sheets(b"".join(content.read())) for row in sheet.rows)
         return next((", ".join(row) for n, row in enumerate(rows, 1) if n == position), "")
 
-    def tables(self) -> Iterator[tuple[bytes, Profile]]:
+    def tables(self) -> Iterator[tuple[bytes, Sheet]]:
         """Yields each sheet as a text table, within a limit: it can be far larger as text."""
         size = 0
         for sheet in self.sheets(bytes(self.data)):
@@ -129,7 +157,7 @@ class Document(WholeFile):
             declared = sheet.declared
             if self.settings.is_unchecked:  # Its owner may have written rules that do the same.
                 declared = Profile(header_rows=declared.header_rows)
-            yield table.getvalue(), declared
+            yield table.getvalue(), Sheet((), declared, sheet.name)
 
 
 def _pieces(data: bytes) -> Iterator[bytes]:

@@ -28,6 +28,7 @@ PLACE = re.compile(
     re.I,
 )
 IDENTIFIER = re.compile(rf"({IDENTITY.pattern})$|(^|[\W_])id$", re.I)
+SHEET = "sheet_name"  # the column by which options speak of a workbook's sheets
 _MOST_NAMES = 50  # of a column. Those that come later are not followed.
 
 NamedPeriods = Mapping[str, tuple[int, int]]
@@ -65,6 +66,16 @@ def are_places(column: str, periods: NamedPeriods) -> bool:
 
 
 def several_devices(column: str, names: Iterable[str]) -> InputError:
+    if column == SHEET:
+        return InputError(
+            f"sheets have the same columns and times ({', '.join(sorted(set(names))[:3])})",
+            code="several_devices",
+            advice="make each a device with {choices}, add its name to its channels' with "
+            f"{{channel_column}}, or choose one with {{keep_rows}}, all by the column {SHEET}; if "
+            "they are one, give {accept:shared_times}",
+            setting="device_column",
+            choices=[SHEET],
+        )
     return InputError(
         f"the rows come from several devices ({', '.join(sorted(set(names))[:3])})",
         code="several_devices",

@@ -16,7 +16,12 @@ from upriver.decode.json_fields import Fields, by_label
 from upriver.decode.named_columns import flattened
 from upriver.decode.table import dates
 from upriver.decode.table.clock import EPOCH
-from upriver.decode.table.time_names import PLAIN_TIME_NAME, TIME_NAME, TOLD_EVENT
+from upriver.decode.table.time_names import (
+    PERHAPS_TIME_NAME,
+    PLAIN_TIME_NAME,
+    TIME_NAME,
+    TOLD_EVENT,
+)
 
 Path = tuple[str, ...]
 
@@ -341,8 +346,9 @@ def _are_times_and_values(cells: list[Any]) -> bool:
 
 def _may_date(name: str, cell: Any) -> bool:
     is_named = TIME_NAME.search(name.rpartition(".")[2]) and re.search(r"\d", str(cell))
+    is_unix = PERHAPS_TIME_NAME.fullmatch(name) and EPOCH.fullmatch(str(cell))
     return not TOLD_EVENT.search(name) and bool(
-        is_named or (isinstance(cell, str) and dates.is_date(cell))
+        is_named or is_unix or (isinstance(cell, str) and dates.is_date(cell))
     )
 
 

@@ -149,7 +149,7 @@ def _objects(
 
     for number, line in enumerate(text.split("\n")[:-1], first):
         try:
-            if line.strip("[] \t"):
+            if line.strip("[], \t"):
                 rows[number] = by_label(_fields(line)) if "[" in line else _fields(line)
                 names |= rows[number]
         except BadMessage as fault:
@@ -165,9 +165,10 @@ def _objects(
 def _fields(line: str) -> dict[str, str]:
     if len(line) > LONGEST_LINE:
         raise BadMessage(TOO_LONG)
+    text = line.strip("[], \t")  # The lines may be the entries of an array.
     try:
         # Numbers stay as written, so that a time in nanoseconds keeps every digit.
-        parsed = json.loads(line.rstrip(", "), parse_float=str, parse_int=str, parse_constant=str)
+        parsed = json.loads(text, parse_float=str, parse_int=str, parse_constant=str)
     except (ValueError, RecursionError):
         parsed = None
     fields = dict(islice(flattened(parsed), MOST_COLUMNS + 1)) if isinstance(parsed, dict) else {}

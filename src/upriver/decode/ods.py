@@ -40,8 +40,9 @@ class OpenDocument(Document):
 
     def sheets(self, data: bytes) -> Iterator[Sheet]:
         try:
-            for rows in _tables(data):
-                yield Sheet(cells for row, count in rows for cells in repeat(row, count))
+            for name, rows in _tables(data):
+                repeated = (cells for row, count in rows for cells in repeat(row, count))
+                yield Sheet(repeated, name=name)
         except (
             zipfile.BadZipFile, zlib.error, ElementTree.ParseError, EOFError, LookupError,
             RuntimeError, ValueError,
@@ -52,8 +53,8 @@ class OpenDocument(Document):
             raise InputError(cause) from error
 
 
-def _tables(data: bytes) -> Iterator[list[Repeated]]:
-    """Yields each sheet's rows, without the blank ones at its end."""
+def _tables(data: bytes) -> Iterator[tuple[str | None, list[Repeated]]]:
+    """Yields each sheet's name and rows, without the blank ones at its end."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         entry = archive.getinfo("content.xml")
         if entry.compress_type not in ZIP_METHODS:
@@ -77,7 +78,7 @@ def _tables(data: bytes) -> Iterator[list[Repeated]]:
                 if height > MOST_ROWS:
                     raise InputError(f"a sheet has more than the limit of {MOST_ROWS:,} rows")
                 check_unpacked(cells := cells + height, len(data))
-                yield rows
+                yield element.get(f"{_TABLE}name"), rows
                 rows = []
                 element.clear()
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from upriver.decode import identities
 from upriver.decode.decoder import Block
-from upriver.decode.identities import IDENTIFIER, IDENTITY, several_devices
+from upriver.decode.identities import IDENTIFIER, IDENTITY, SHEET, several_devices
 from upriver.decode.placing import Times
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
@@ -40,6 +40,8 @@ def refuse_overlaps(placed: Placed, step: int, settings: FormatSettings) -> None
             name = f"{column.source}\t{column.channel}"
             columns[f"number\t{name}"] = column.value
             columns |= {} if column.text is None else {f"text\t{name}": column.text}
+        if block.sheet:
+            columns[f"text\t\t{SHEET}"] = pl.repeat(block.sheet, len(times), eager=True)
         scattered = (times.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(40)
         sequences[block.sequence].append(pl.DataFrame(columns).filter(scattered % step == 0))
     tables = [pl.concat(frames, how="diagonal") for frames in sequences.values()]
@@ -52,7 +54,7 @@ def refuse_overlaps(placed: Placed, step: int, settings: FormatSettings) -> None
         return
     names = [name for name in disputed[0].names if all(name in each.names for each in disputed)]
     if names and not settings.device_column:
-        name = max(names, key=lambda name: bool(IDENTITY.fullmatch(name)))
+        name = max(names, key=lambda name: (bool(IDENTITY.fullmatch(name)), name == SHEET))
         raise several_devices(name, disputed[0].names[name])
     if share > 0.2 and sum(each.surplus for each in disputed) >= _FEWEST_SURPLUS:
         raise InputError(

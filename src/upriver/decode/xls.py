@@ -43,7 +43,8 @@ class OldWorkbook(Document):
         for index in range(book.nsheets):
             with reading_workbook():
                 sheet = book.sheet_by_index(index)
-            yield Sheet([_text(cell, book.datemode) for cell in row] for row in sheet.get_rows())
+            rows = ([_text(cell, book.datemode) for cell in row] for row in sheet.get_rows())
+            yield Sheet(rows, name=sheet.name)
             book.unload_sheet(index)
 
 

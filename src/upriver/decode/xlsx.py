@@ -40,7 +40,7 @@ class Workbook(Document):
                 )
             check_unpacked(sum(entry.file_size for entry in archive.infolist()), len(data))
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        return (Sheet(_rows(sheet)) for sheet in book.worksheets)
+        return (Sheet(_rows(sheet), name=sheet.title) for sheet in book.worksheets)
 
 
 def _rows(sheet: Any) -> Iterator[list[str]]:

@@ -8,8 +8,14 @@ from upriver.decode.table.text import TextTable
 
 _UNIT = re.compile(
     r" (°[CF]?|% ?\w*|[µμum]S/cm|[µμum]g/L|[RQ][FS]U|"
-    r"[FN][NT]U|psu|ppt|psi [ag]|m|ft|m?V|volt|mmHg)$"
+    r"[FN][NT]U|psu|ppt|psi [ag]|m|ft|m?V|volt|mmHg)$",
+    re.I,
 )
+# Newer exports have their headings in capitals.
+_IN_CAPITALS = {
+    unit.upper().replace("\u039c", "µ"): unit
+    for unit in ("µS/cm", "mS/cm", "mg/L", "µg/L", "ppt", "psi a", "m", "ft", "mV", "volt", "mmHg")
+}
 
 
 class Exo(TextTable):
@@ -26,5 +32,5 @@ class Exo(TextTable):
             serial = "".join(header.about[index : index + 1])
             unit = _UNIT.search(label.channel)
             label.serial = serial if serial and not serial.endswith(":") else None
-            label.unit = unit[1] if unit else None
+            label.unit = _IN_CAPITALS.get(unit[1], unit[1]) if unit else None
         return labels

@@ -56,6 +56,21 @@ class Table:
             columns = {name: cells.filter(is_kept) for name, cells in columns.items()}
         if positions.is_empty():
             return
+        stated = {key: columns[of] for key, of in self.shape.unit_columns.items() if of in columns}
+        if not stated:
+            yield from self._read(positions, columns, {})
+            return
+        runs = pl.DataFrame(stated).fill_null(strategy="forward").fill_null(strategy="backward")
+        start = 0
+        for run in runs.to_struct().rle():
+            rows = slice(start, start := start + run["len"])
+            own = {key: cells[rows] for key, cells in columns.items()}
+            yield from self._read(positions[rows], own, run["value"])
+
+    def _read(
+        self, positions: pl.Series, columns: Mapping[str, pl.Series], units: Mapping[str, str]
+    ) -> Output:
+        """Yields the readings in rows whose columns of units all say the same."""
         written, offset = self.shape.clock.read(columns)
         channels = [
             self._qualified(self._parse(label, position, columns[label.key]), columns)
@@ -63,6 +78,8 @@ class Table:
             if self.shape.is_channel(label.key)
             and (not label.skip or self.shape.role(label.key).is_no_counter)
         ]
+        for cells in (cells for cells in channels if units.get(cells.label.key)):
+            cells.label = cells.label.model_copy(update={"unit": units[cells.label.key]})
         usable = few_rows.are_filled(written)
         if written.has_nulls():
             yield from self._untimed(positions, columns, ~usable)

@@ -16,13 +16,13 @@ from upriver.model import times
 Part = Literal[
     "stamp", "epoch", "serial", "since", "year", "month", "day", "day_of_year", "clock", "hhmm",
     "hhmmss", "day_fraction", "hour", "minute", "second", "millisecond", "half", "zone",
-    "formatted",
+    "formatted", "dated_clock",
 ]  # fmt: skip
 
 _WITH_YEAR = {"stamp", "epoch", "serial", "since", "year"}
 _WORDS = {
     "stamp": "date", "epoch": "unix", "serial": "spreadsheet", "since": "count since a date",
-    "clock": "time of day", "half": "AM or PM",
+    "clock": "time of day", "dated_clock": "time of day", "half": "AM or PM",
 }  # fmt: skip
 _LEAP_YEAR = 2000
 _COUNTED: dict[str, tuple[int, int]] = {  # the length of one, and how many there can be
@@ -45,7 +45,8 @@ DAY_COUNTS = {"mjd": 40_587.0, "julian": 2_440_587.5, "matlab": 719_529.0}
 _FIRST_GREGORIAN_YEAR, _DAYS_IN_400_YEARS = 1583, 146_097
 
 RANGE = re.compile(r"((?:^|[ T])[0-9]{1,2}:[0-9]{2})-([0-9]{1,2}:[0-9]{2})$")
-EPOCH = re.compile(r"[1-4]?\d{9}(\d{3}){0,3}([.,]\d+)?|1\.\d+[eE]\+?(0?9|12)", re.A)
+_DOT_NET = r"/Date\(([0-9]{12,13})(?:[-+][0-9]{4})?\)/"  # Its count is in UTC, whatever follows.
+EPOCH = re.compile(r"[1-4]?\d{9}(\d{3}){0,3}([.,]\d+)?|1\.\d+[eE]\+?(0?9|12)|" + _DOT_NET, re.A)
 
 
 class Clock(BaseModel):
@@ -61,6 +62,7 @@ class Clock(BaseModel):
     carries_date: bool = False  # A row without a date has that of the row before it.
     ranges: str | None = None  # a column whose cells end like 10:00-11:00, which is no offset
     midnight_ends_day: bool = False  # 00:00 is written for 24:00.
+    is_local: bool = False  # Its Unix times count on the local clock.
     first_year: int | None = None  # of the hundred that its years are in, if they have two digits
 
     @property
@@ -150,7 +152,7 @@ class Clock(BaseModel):
         elif "since" in cells:
             written, offset = _since(cells["since"], self.parts["since"], self.format)
         elif "epoch" in cells:
-            written, offset = _epochs(cells["epoch"]), written
+            written, offset = _epochs(cells["epoch"]), offset if self.is_local else written
         elif "serial" in cells:
             written = _elapsed(cells["serial"], 86_400, 1, 90_000) - _SERIAL_OF_1970 * times.DAY
         elif "formatted" in self.parts and [*cells] == ["year"]:
@@ -166,6 +168,9 @@ class Clock(BaseModel):
         of_day = pl.zeros(rows, pl.Int64, eager=True) if len(cells) > 1 or self.undated else None
         if of_day is None:
             return written, offset
+        if "dated_clock" in cells:
+            faces = cells["dated_clock"].str.replace(r"^[-/.0-9]{6,10}[ T]", "")
+            of_day = dates.read_clocks(faces)["written"]
         if "clock" in cells:
             of_day, stated = dates.read_clocks(cells["clock"])
             offset = stated.fill_null(offset)
@@ -234,6 +239,7 @@ def _epochs(cells: pl.Series) -> pl.Series:
     fraction = pl.zeros(len(cells), pl.Int64, eager=True)
     if whole.has_nulls():
         digits = cells.str.extract_groups(r"^([0-9]+)[.,]([0-9]{0,9})[0-9]*$").struct.unnest()
+        whole = whole.fill_null(cells.str.extract(f"^{_DOT_NET}$").cast(pl.Int64))
         exponent_form = _numbers(cells).round().cast(pl.Int64, strict=False)
         whole = whole.fill_null(digits["1"].cast(pl.Int64, strict=False)).fill_null(exponent_form)
         fraction = digits["2"].str.pad_end(9, "0").cast(pl.Int64).fill_null(0)

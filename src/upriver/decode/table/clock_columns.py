@@ -14,6 +14,7 @@ from upriver.decode.table.time_names import (
     EXTREME,
     HOUR_WORDS,
     PART_NAMES,
+    PERHAPS_TIME_NAME,
     PLAIN_TIME_NAME,
     SIX_DIGITS,
     TIME_NAME,
@@ -24,7 +25,9 @@ from upriver.decode.table.time_names import (
 )
 from upriver.model import times
 
-_OF_THE_ROW = r"(?:(?:sample|obs|local|utc|gmt)[ _.])?"  # as in `sample_year`
+_OF_THE_ROW = (
+    r"(?:(?:sample|obs|local|utc|gmt|date|time|datetime|timestamp)[ _.])?"  # as in `sample_year`
+)
 _DAY_OF_YEAR = re.compile(r"(doy|jday|yday|day.?of.?(the.)?year|julian.?days?)([\W_].*)?", re.I)
 _SHORT_DATE = re.compile(r"\d\d(0[1-9]|[12]\d|3[01])\d\d")
 _TIME_OF_DAY = re.compile(
@@ -83,7 +86,25 @@ class ClockColumns:
                 # Without a time of day, 201206 may as well be a month.
                 if len(parts) > 1 or SIX_DIGITS.search(name):
                     found.append(parts)
+        return self._with_dated_clock(found)
+
+    def _with_dated_clock(self, found: list[dict[Part, str]]) -> list[dict[Part, str]]:
+        """Joins `Date` with a `Time` to which a spreadsheet has given a date of its own."""
+        stamps = [parts["stamp"] for parts in found if len(parts) == 1]
+        for date, time in pairwise(stamps):
+            days = {re.split("[ T]", cell)[0] for cell in self.columns[time]}
+            is_time = re.fullmatch(TIME_OF_DAY_WORDS, time, re.I) and len(days) == 1
+            has_own = any(
+                re.search("[ T][0:]*[1-9][0-9]*:|:0*[1-9]", c) for c in self.columns[date]
+            )
+            if is_time and not has_own and not self.columns[date][0].startswith(days.pop()):
+                return [{"stamp": date, "dated_clock": time}]
         return found
+
+    def unnamed_epochs(self) -> list[dict[Part, str]]:
+        """Finds Unix times under a name such as `x` or `from`."""
+        names = filter(PERHAPS_TIME_NAME.fullmatch, self.columns)
+        return [{"epoch": name} for name in names if self._mostly(name, EPOCH.fullmatch)][:1]
 
     def has_six_digits(self, name: str) -> bool:
         """Tells whether a column has dates such as 061324.
@@ -226,9 +247,11 @@ class ClockColumns:
         """Adds to a date's columns those of its time of day. It is empty if there are none."""
         free = [name for name in self.columns if name not in parts.values()]
         free.sort(key=lambda name: self._kinship(name, parts), reverse=True)
-        for name in free:
-            if self._mostly(name, dates.is_clock) and self._is_the_rows_time(name, parts):
-                return [self._with_extras(parts | {"clock": name})]
+        clocks = [name for name in free if self._mostly(name, dates.is_clock)]
+        if clocks := [name for name in clocks if self._is_the_rows_time(name, parts)]:
+            # Beside local and UTC times of day, the date turns with only one of them.
+            own = (name for name in clocks if len(clocks) > 1 and self._turns_with(name, parts))
+            return [self._with_extras(parts | {"clock": next(own, clocks[0])})]
         for name in free if parts else ():
             if self._names_a_time(name, parts) and (part := self._numeric_time(name)):
                 parts = parts | {part: name}
@@ -236,6 +259,13 @@ class ClockColumns:
                     self._take(parts, "second", 0, 61)
                 return [self._with_extras(parts)]
         return []
+
+    def _turns_with(self, name: str, parts: dict[Part, str]) -> bool:
+        """Tells whether a time of day never passes midnight within one date."""
+        faces = dates.read_clocks(pl.Series(self._sample[name], dtype=pl.String))["written"]
+        rows = pairwise(zip(self._dates(parts), faces.forward_fill().fill_null(0), strict=True))
+        steps = [b - a for (one, a), (other, b) in rows if one == other]
+        return all(abs(step) < 12 * times.HOUR for step in steps)
 
     def _kinship(self, name: str, parts: dict[Part, str]) -> tuple[int, ...]:
         """Ranks a column as the time of day of a date. `Time GMT` goes with `Date GMT`."""
@@ -321,7 +351,15 @@ class ClockColumns:
                 and self._within(name, 0, 24)
                 and not re.search("mm|mn|min", name, re.I)
             )
-            return "hour" if hours else "hhmm" if longest <= 4 else "hhmmss"
+            if hours:
+                return "hour"
+            # Counts of seconds or minutes pass 59, which the digits of a clock do not.
+            pattern = r"([01]\d|2[0-4])[0-5]\d" + r"[0-6]\d" * (longest > 4)
+            faces = {cell.zfill(4 if longest <= 4 else 6) for cell in cells}
+            strays = sum(not re.fullmatch(pattern, face) for face in faces)
+            if strays > max(2, len(faces) / 10):
+                return None
+            return "hhmm" if longest <= 4 else "hhmmss"
         if not self._within(name, 0, 24):
             return "hhmm" if self._within(name, 0, 2400) else None
         if name.lower().startswith("h"):

@@ -12,6 +12,7 @@ from upriver.model.errors import InputError
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
+NEAR_FUTURE_YEAR = 2028  # No short year before it is doubted, whatever the computer's clock says.
 FIRST_SHORT_YEAR = 1970  # Unless something says otherwise, 70 is this year and 69 is 2069.
 
 _MONTH_NAMES = (
@@ -221,6 +222,7 @@ def possible_orders(
     One entry means that the dates settle it. No entry means that no date depends on the order.
     By custom a year of two digits comes last, or between dashes first. The custom counts unless
     the year would then change more often than the day. With `may_guess`, that decides alone.
+    So it does if the dates are in order only with their year first.
     With `needs_evidence`, one date such as 24/03/14 is left open if its year could be the later.
     """
     dates = _counted_dates(columns)
@@ -230,7 +232,8 @@ def possible_orders(
         is_dashed, has_full_days = dates["mark"][0] == "-", dates["len"].sum() > len(dates)
         a, c, mark = dates.select(_number("a"), _number("c"), "mark").row(0)
         may_lead = is_dashed or (needs_evidence and not may_guess and mark == "/" and a > c)
-        if last > first and (may_guess or (is_dashed and has_full_days)):
+        in_order = [order for order, days in fitting.items() if is_in_order(days)]
+        if last > first and (may_guess or (is_dashed and has_full_days) or in_order == ["ymd"]):
             fitting = {"ymd": fitting["ymd"]}
         elif first > last or (first == last and not may_lead):
             del fitting["ymd"]
@@ -244,6 +247,12 @@ def possible_orders(
         return {}
     example = table.drop_nulls() if disputed.is_empty() else disputed
     return {order: times.format_written(example[order][0])[:10] for order in fitting}
+
+
+def is_in_order(written: pl.Series) -> bool:
+    """Tells whether some times run one way, forward or back."""
+    steps = written.drop_nulls().diff()
+    return not ((steps < 0).any() and (steps > 0).any())
 
 
 def _plain(cells: pl.Series) -> pl.Series:

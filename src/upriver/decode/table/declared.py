@@ -10,7 +10,7 @@ import polars as pl
 
 from upriver.decode.table import dates, numbers
 from upriver.decode.table.clock import SINCE, origins
-from upriver.decode.table.found import Row, is_value
+from upriver.decode.table.found import Row, is_value, looks_like_units
 from upriver.decode.table.labels import clean_name
 from upriver.decode.table.profile import Profile
 from upriver.decode.table.time_names import stated_zone
@@ -23,6 +23,7 @@ _MISSING = re.compile(
     r"(no ?data|missing( data)?|fill|na ?n|invalid|bad)( ?(value|code|indicator|flag)s?)+|no ?data"
 )
 _MISSING_AMONG_WORDS = re.compile(r"\w +(missing_value)=(-?9{3,}(?:\.9+)?)(?!\S)")
+_UNIT = re.compile("units?|einheit|unité|unidad|eenheid")
 _MULTIPLIERS = re.compile(r"units multiplier|multipliers|scale factors?")
 _OFFSETS = re.compile(r"units offset|add (offset|value)")
 _SETTING = re.compile(r"\W*(\w[\w ]{0,40}?)\s*[:=\t,;][\s,;:=]*(.*?)[\s,;]*")
@@ -96,6 +97,8 @@ def declared_by(
         elif name == "units" and len(words) in lists and len(words) > 1:
             pairs = zip(lists[len(words)], words, strict=True)
             units = {key: unit for key, unit in pairs if unit != "-"}
+        elif _UNIT.fullmatch(name) and len(others) == 1 and value:
+            units = {others[0]: value} if looks_like_units([value], is_below_names=True) else {}
         for part, pattern, neutral in (("multipliers", _MULTIPLIERS, 1), ("offsets", _OFFSETS, 0)):
             if pattern.fullmatch(name) and len(found) == len(words) and len(found) in lists:
                 factors = zip(lists[len(found)], found, strict=True)

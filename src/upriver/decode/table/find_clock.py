@@ -96,6 +96,7 @@ def find_clock(
         _refuse_lost_date(clock, columns)
         unignored = {name: sample[name] for name in columns}
         refuse_other_clocks(clock, likely, unignored, of_objects=of_objects)
+    clock.is_local = may_ask and "local" in clock.parts.get("epoch", "").lower()
     if may_ask and (key := clock.parts.get("clock") or clock.parts.get("stamp")):
         ends = {match[2] for match in map(RANGE.search, columns[key][:50]) if match}
         clock.ranges = key if len(ends) > 2 else None  # A zone has two offsets at most.
@@ -116,6 +117,7 @@ def _candidates(
         return [spelt]
     found = found or finder.days_of_year(known.start) or finder.time_of_day({})
     found = found or finder.calendar_by_values() or finder.months_or_years()
+    found = found or finder.unnamed_epochs()
     clocks = [Clock(parts=parts) for parts in found if parts]
     for clock in clocks:
         clock.six_digits = "stamp" in clock.parts and finder.has_six_digits(clock.parts["stamp"])

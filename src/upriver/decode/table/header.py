@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain, repeat, zip_longest
 from statistics import median
 
@@ -87,6 +88,9 @@ def _given(found: FoundTable, lines: list[str]) -> Header:
 
 def _inferred(found: FoundTable, lines: list[str], *, has_units: bool) -> Header | None:
     row = found.names
+    if row and found.is_spaced and row.cell(0) in ("#", "%") and _is_shifted(found, row):
+        uncommented = replace(row, cells=row.cells[1:])
+        row = row if _is_shifted(found, uncommented) else uncommented
     is_shifted = row and _is_shifted(found, row)
     is_plain = row and row.filled > 1 and any(map(TIME_NAME.search, row.cells)) and not is_shifted
     if not is_plain and (listed := listed_names(found, lines, usual_width(found.data))):
@@ -236,35 +240,6 @@ def _joined(names: list[str], below: list[str], data: list[Row]) -> list[str]:
         spanning = upper or spanning
         joined.append(f"{spanning} {lower}".strip() if lower else upper)
     return joined + names[width:]
-
-
-def has_split_decimal(cells: list[str], width: int) -> bool:
-    """Tells whether an unquoted decimal comma has split a row's last number in two."""
-    return len(cells) == width + 1 and bool(re.fullmatch(r"-?\d+ \d+", " ".join(cells[-2:])))
-
-
-def splits_decimals(rows: list[Row], width: int) -> bool:
-    """Tells whether a table's last column has unquoted decimal commas."""
-    last_are_whole = all(re.fullmatch(r"-?\d+", row.cell(width - 1)) for row in rows)
-    return (
-        last_are_whole and sum(has_split_decimal(row.cells, width) for row in rows) > len(rows) / 3
-    )
-
-
-def may_split_elsewhere(rows: list[Row], width: int) -> bool:
-    """Tells whether the decimal comma could as well be in the column before: `12,5,61`."""
-    cells = [row.cell(width - 2) for row in rows]
-    are_whole = all(re.fullmatch(r"-?\d{1,4}", cell) for cell in cells)
-    is_after_time = any(":" in cell for cell in rows[0].cells[: max(width - 2, 0)])
-    return are_whole and is_after_time
-
-
-def gained_a_column(rows: list[Row], width: int) -> bool:
-    """Tells whether rows that fit the header all come first. Whole numbers would be scattered."""
-    if any(row.cell(width - 1) == "-0" or re.fullmatch(r"0\d+", row.cell(width)) for row in rows):
-        return False  # As in -0,25 and 3,05: nobody writes whole numbers so.
-    are_wider = [len(row.cells) > width for row in rows]
-    return not all(are_wider) and are_wider == sorted(are_wider)
 
 
 def names_in(*layout_and_state: Json | None) -> list[list[str]]:

@@ -16,6 +16,12 @@ _UNIT_IN_NAME = re.compile(
     r".+?[ _]?[(\[（]([^()\[\]]*[^()\[\]\d,\s][^()\[\]]*)[)\]）](?: \(\d+\))?"
     r"|[^,]+, (\S{1,8})|(\S*[°%/]\S*) .+"
 )
+# Symbols that need no brackets: `Temp °C`, `p in hPa`, `kPa Pressure`. `10 cm` is a depth.
+_SYMBOL = (
+    r"°[CF]|℃|%|[hk]Pa|mbar|mV|[mc]m|k?m/[sh]|[µμum]S/cm|[µμum]g/[lL]|W/m[²2]|m³/s|l/s|pp[mb]|"
+    r"[NF][TN]U"
+)
+_BARE_UNIT = re.compile(rf".*[^\d\s] ({_SYMBOL})|(?!%)({_SYMBOL}) \D+")
 # What else stands in brackets: a height or depth, a statistic, or which of several sensors it is.
 _NO_UNIT = re.compile(
     r"-?(?!0[.,]0*1 ?c?m)[\d.,]+ ?(c?m|ft)|avg|average|mean|median|max(imum)?|minimum|sum|total|"
@@ -73,7 +79,8 @@ def _unit_in(name: str) -> str:
         if not (is_remark or _NO_UNIT.fullmatch(text)):
             return text
         name = name[: match.start(group)].rstrip(" _,([（")
-    return ""
+    bare = _BARE_UNIT.fullmatch(name)
+    return bare[bare.lastindex or 0] if bare else ""
 
 
 def make_unique(labels: list[Label]) -> list[Label]:

@@ -68,6 +68,8 @@ class Shape(BaseModel):
     depth: str | None = None
     crosstab: Crosstab | None = None
     split_decimal: bool = False  # an unquoted decimal comma makes two cells of the last
+    joins_decimals: bool = False  # the same, of any columns
+    unit_columns: dict[str, str] = {}  # in a wide table, those with a column of their units
     has_side_notes: bool = False  # Words beyond the last column are no part of their row.
     decimal: str = "."
     decimal_is_open: bool = False  # No cell of any column has shown it yet.

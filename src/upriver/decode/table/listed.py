@@ -40,6 +40,9 @@ def listed_names(found: FoundTable, lines: list[str], width: int) -> list[str] |
         spaced = re.findall(r"\w\S*(?: [(\[][^)\]]*[)\]])?", lines[last.line - 1])
         if spaced and (last.indented or (TIME_NAME.search(spaced[0]) and len(spaced) == width)):
             options.append(spaced)
+    if last and last.filled == 1:  # Names between other signs than their cells.
+        parted = re.split(r" *[,;\t] *", lines[last.line - 1].strip())
+        options += [parted] if len(parted) == width and TIME_NAME.search(parted[0]) else []
     for names in options:
         if len(names) == width and any(map(TIME_NAME.search, names)):
             return names

@@ -13,6 +13,7 @@ import polars as pl
 from upriver.decode.table import dates, numbers
 from upriver.decode.table.clock import Clock, Part
 from upriver.decode.table.dates import DateOrder
+from upriver.decode.table.decimals import WholeColumns
 from upriver.decode.table.time_names import (
     DURATION,
     EXTREME,
@@ -82,6 +83,18 @@ def first_short_year(clock: Clock, sample: Sample, start: int | None) -> int | N
         if ((column - years) % 100 == 0).all():
             stated += column.filter(column >= times.FIRST_YEAR).cast(pl.Int64).to_list()
     return min([dates.FIRST_SHORT_YEAR, *stated])
+
+
+def earlier_century(clock: Clock, sample: Sample, whole_columns: WholeColumns) -> int | None:
+    """Returns the first year of rows that are in order only if they run on from 69 to 70."""
+    sampled = _read(clock, sample)[0].cast(pl.Datetime("ns")).dt.year()
+    if not (sampled >= dates.NEAR_FUTURE_YEAR).any():
+        return None
+    written = pl.concat(clock.read(part)[0] for part in whole_columns(clock.columns))
+    years = written.drop_nulls().cast(pl.Datetime("ns")).dt.year()
+    moved = years - 100 * (years >= years[0]).cast(pl.Int32)
+    runs_on = moved.is_sorted() and not years.is_sorted()
+    return int(moved[0]) if runs_on and (moved.diff() <= 1).all() else None
 
 
 def _part_columns(part: Part, clock: Clock, sample: Sample) -> list[pl.Series]:

@@ -39,10 +39,15 @@ def refuse_misfit(names: Sequence[str], rows: Sequence[Row]) -> None:
         f"the header has {plural(len(names), 'name')}, but the rows have {plural(width, 'cell')}",
         line=rows[0].line,
         code="names_do_not_fit",
-        advice="name each with {columns}; if the first names are in their places, give {choices}",
+        advice="name each with {columns}; if the first names are in their places, give {choices}"
+        + "; if commas have split numbers, give {decimal}" * _has_no_decimals(rows[0], len(names)),
         setting="columns",
         choices=[fitted],
     )
+
+
+def _has_no_decimals(row: Row, width: int) -> bool:
+    return len(row.cells) > width and all(map(str.isdigit, row.cells[width - 1 :]))
 
 
 def _holds_only_words(name: str, rows: Sequence[Row]) -> bool:

@@ -15,9 +15,10 @@ from upriver.decode.table import dates, numbers
 from upriver.decode.table.clock import Clock
 from upriver.decode.table.crosstabs import find_crosstab
 from upriver.decode.table.decimals import WholeColumns, settle_decimals
+from upriver.decode.table.found import looks_like_units
 from upriver.decode.table.layout import Role, Shape
 from upriver.decode.table.long_tables import ABOUT_THE_VALUE, long_columns
-from upriver.decode.table.other_times import attested_order, first_short_year
+from upriver.decode.table.other_times import attested_order, earlier_century, first_short_year
 from upriver.decode.table.profile import Profile
 from upriver.decode.table.questions import refuse_mixed_devices
 from upriver.decode.table.time_names import Sample, hinted_order
@@ -27,6 +28,7 @@ from upriver.model.errors import InputError, nearest
 from upriver.model.rules import matches
 
 _MARKS = ("e", "E", "s", "A", "P")  # estimated, suspect, accumulated or approved, provisional
+_OF_UNITS = re.compile(r"((?P<owner>.+)[ _])?(units?|einheit|unité|unidad)( \(\d+\))?", re.I)
 _POSITION = re.compile(r"(?<![a-z])(lat|lon|long|lng|latitude|longitude)(?![a-z])", re.I)
 _LABEL = re.compile(r"[^\W\d][^:=]{0,30}(=|:(?= )|:(?=-?\d+\.\d))")
 
@@ -103,7 +105,10 @@ def find_shape(
     if not settings.is_unchecked:
         start = stated_start if known.start is None else known.start
         clock.first_year = first_short_year(clock, sample, start)
+        if clock.first_year == dates.FIRST_SHORT_YEAR:
+            clock.first_year = earlier_century(clock, sample, whole_columns) or clock.first_year
         _sign_hemispheres(shape)
+        shape.unit_columns = {} if shape.long else _unit_columns(shape, sample)
 
     columns = {key: pl.Series(sample[key], dtype=pl.String) for key in clock.columns}
     written = clock.read(columns)[0].drop_nulls()
@@ -176,6 +181,21 @@ def _settle_order(
         raise dates.ambiguous_order(f"the dates in {stamp!r}", orders)
     clock.order = next(iter(orders), None)
     return is_settled
+
+
+def _unit_columns(shape: Shape, sample: Sample) -> dict[str, str]:
+    """Returns the column with each row's unit, for the columns of a wide table that have one."""
+    keys, found = [*shape.roles], {}
+    measured = [
+        key for key in keys if shape.roles[key].holds == "numbers" and shape.is_channel(key)
+    ]
+    for place, key in enumerate(keys):
+        named = _OF_UNITS.fullmatch(key)
+        if named and looks_like_units([*{*sample[key]}], is_below_names=True):
+            neighbour = measured[0] if len(measured) == 1 else keys[max(place - 1, 0)]
+            if (owner := named["owner"] or neighbour) in measured:
+                found[owner] = key
+    return found
 
 
 def _sign_hemispheres(shape: Shape) -> None:

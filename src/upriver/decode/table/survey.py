@@ -32,18 +32,19 @@ from upriver.decode.table.find_clock import (
     no_time_column,
 )
 from upriver.decode.table.found import FoundTable, usual_width
-from upriver.decode.table.header import (
-    NoHeaderError,
-    gained_a_column,
-    may_split_elsewhere,
-    read_header,
-    splits_decimals,
-)
+from upriver.decode.table.header import NoHeaderError, read_header
 from upriver.decode.table.labels import clean_name, make_unique, plain_labels
 from upriver.decode.table.layout import Header, Label, Layout, Shape
 from upriver.decode.table.profile import UNKNOWN, Profile
 from upriver.decode.table.rows import WIDE_SPACE, in_columns, part_numbers, split_line, split_rows
 from upriver.decode.table.shape import find_shape
+from upriver.decode.table.split_decimals import (
+    gained_a_column,
+    joins_decimals,
+    may_split_elsewhere,
+    rejoined,
+    splits_decimals,
+)
 from upriver.decode.table.time_names import Sample
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
@@ -132,6 +133,11 @@ class TableFormat(Decoder):
 
         table = cls._timed_table(lines, known, settings)
         found, header, keys = table.found, table.header, [*table.sample]
+        is_generic = not (cls.signature or settings.is_unchecked)
+        if is_joined := is_generic and joins_decimals(found, len(keys), settings.decimal):
+            rows = ((row, rejoined(row.cells, len(keys))) for row in found.data)
+            found.data = [replace(row, cells=cells) for row, cells in rows if cells]
+            table.sample = kept_rows(found.columns(keys), known)
         is_split = found.separator == "," and not cls.rows_are_whole
         is_split = is_split and splits_decimals(found.data, len(keys))
         if is_split and not (settings.decimal == "," or settings.is_unchecked):
@@ -153,12 +159,12 @@ class TableFormat(Decoder):
         questions.refuse_doubtful_names(shape, table.sample, settings)
         if encoding.name == "cp1252":
             unexplained.refuse_garbled_text([*keys, *header.units], found.data, settings)
-        if not (cls.signature or settings.is_unchecked):  # A maker's format explains its lines.
+        if is_generic:  # A maker's format explains its lines.
             labels = make_unique(cls.label(header))
             unexplained.account_for_all(
                 found, labels, shape, table.sample, settings, of_objects=cls.rows_are_objects
             )
-        shape.split_decimal = is_split
+        shape.split_decimal, shape.joins_decimals = is_split, is_joined
         if settings.encoding:
             shape.origins["encoding"] = "given"
         if not header.lines:  # The names are listed somewhere above the table.

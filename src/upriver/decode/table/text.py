@@ -17,11 +17,11 @@ from upriver.decode.lines import (
 from upriver.decode.table import dates, last_line, locate
 from upriver.decode.table.cells import Table, trimmed
 from upriver.decode.table.found import Row, is_value, usual_width
-from upriver.decode.table.header import has_split_decimal
 from upriver.decode.table.labels import make_unique
 from upriver.decode.table.last_line import RECENT_LINES
 from upriver.decode.table.layout import Header, Layout
 from upriver.decode.table.rows import WIDE_SPACE, SplitRows, part_numbers, split_line, split_rows
+from upriver.decode.table.split_decimals import has_split_decimal, rejoined
 from upriver.decode.table.survey import TableFormat
 from upriver.decode.table.time_names import abbreviated_zone, stated_zone
 from upriver.model.commits import Json
@@ -31,7 +31,7 @@ from upriver.model.errors import InputError
 # A line above a table that says whose or what its readings are. It has that label as a group.
 _SUBJECT = re.compile(
     r"\W*((?:station|site|location|well|parameter|variable|sensor|channel|depth|units?\b)"
-    r"[\w ]{0,20}?) ?[:=\t] ?\w",
+    r"[\w ]{0,20}?) ?([:=\t] ?\w|(?<= )#?\d+$)",
     re.I,
 )
 
@@ -299,6 +299,8 @@ class TextTable(TableFormat):
         if self._layout.shape.split_decimal and has_split_decimal(cells, self._width):
             mark = "," if self._layout.shape.decimal == "," else "."
             return [*cells[:-2], mark.join(cells[-2:])]
+        if self._layout.shape.joins_decimals and len(cells) > self._width:
+            return rejoined(cells, self._width)
         if len(cells) >= self._width:
             is_whole = self._layout.shape.has_side_notes and self._ends_in_a_note(cells)
             return cells[: self._width] if is_whole or not any(cells[self._width :]) else None

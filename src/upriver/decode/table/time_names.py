@@ -21,6 +21,7 @@ PLAIN_TIME_NAME = re.compile(
     r"|ts|t|dt|(measured|observed|recorded|created)_at",
     re.I,
 )
+PERHAPS_TIME_NAME = re.compile(r"x|from|start|begin|at|when|moment", re.I)  # if it has Unix times
 # The time of something that a reading tells of, of an extreme in its period, and of something that
 # was done with it. A duration is no time at all.
 TOLD_EVENT = re.compile(
