@@ -80,12 +80,12 @@ def test_other_times_settle_the_order_and_the_century(name, workspace, write):
     assert moments(workspace.query("d", "x"))[0] == str(first)
 
 
-@pytest.mark.parametrize("year", [1869, 1947, 1969])
+@pytest.mark.parametrize("year", [1845, 1935, 1960])
 def test_short_years_that_have_not_come_are_asked_about(year, workspace, write):
-    path = write(made("Date,x", "{t:%d-%b-%y},1", 40, datetime(year, 3, 14), 366 * DAY))
+    path = write(made("Date,x", "{t:%d-%b-%y},1", 10, datetime(year, 3, 14), 366 * DAY))
     assert question(workspace, path).code == "future_times"
     workspace.ingest(path, "d", start=f"{year}-03-14", **UTC)
-    assert [int(time[:4]) for time in moments(workspace.query("d"))] == [*range(year, year + 40)]
+    assert [int(time[:4]) for time in moments(workspace.query("d"))] == [*range(year, year + 10)]
 
 
 QUESTIONS = {

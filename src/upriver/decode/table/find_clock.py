@@ -2,23 +2,30 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
 
 import polars as pl
 
 from upriver.decode.placing import no_date
 from upriver.decode.table import dates, numbers
-from upriver.decode.table.clock import DAY_COUNTS, RANGE, Clock, Part, origins
+from upriver.decode.table.clock import DAY_COUNTS, RANGE, Clock
 from upriver.decode.table.clock_columns import ClockColumns
 from upriver.decode.table.declared import SILENT, StatedTimes
+from upriver.decode.table.formatted import (
+    COUNTS,
+    OF_DATES,
+    by_spelling,
+    clock_in,
+    fitting_formats,
+    of_months,
+    reads,
+    runs_of_times,
+)
 from upriver.decode.table.other_times import refuse_namesakes, refuse_other_clocks
 from upriver.decode.table.profile import Profile
-from upriver.decode.table.time_formats import formats_like
 from upriver.decode.table.time_names import (
     DURATION,
     EXTREME,
     OTHER_EVENT,
-    PART_NAMES,
     PLAIN_TIME_NAME,
     TIME_NAME,
     TIME_OF_DAY_WORDS,
@@ -31,12 +38,8 @@ from upriver.model.errors import InputError, nearest
 from upriver.model.rules import matches
 
 NO_TIME_COLUMN, UNREADABLE_TIME = "no_time_column", "unreadable_time"  # errors' codes
-_NAMED_FORMATS: dict[str, Part] = {"unix": "epoch", "spreadsheet": "serial"}
-_COUNTS = ("seconds", "minutes", "hours", "days")  # since the start
-_MONTH_FORMATS = ("%Y-%m", "%Y/%m", "%m/%Y", "%b %Y", "%b-%Y")
 _LIKELY_YEARS = (2000, 2050)  # of Unix times. Counts from other origins mostly fall outside them.
 _OTHER_ORIGINS = ("seconds since 2000-01-01", "seconds since 1904-01-01")
-_JUDGED_COLUMNS = 30
 _ELAPSED = re.compile(
     r"((elapsed|relative)[ _]?)?(time|t|elapsed)[ _]?[(\[_]"
     r"(?P<unit>s|secs?|seconds|min|minutes|h|hours)[)\]]?",
@@ -44,7 +47,6 @@ _ELAPSED = re.compile(
 )
 _SHORT_STAMP = re.compile(r"\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])([0-5]\d){1,2}")
 _ROUNDED = re.compile(r"1[.,]\d{1,6}[eE].*")  # as a spreadsheet shows a Unix time
-_OF_DATES = re.compile(r"(date|datum|fecha)(?![a-z])", re.I)
 _WITH_YEAR = re.compile(r"[0-9]+[^0-9]+[0-9]+[^0-9]+[0-9]|(19|20)[0-9]{2}")
 
 
@@ -76,8 +78,8 @@ def find_clock(
     finder = ClockColumns(sample, columns, bool(chosen))
     clocks = _candidates(finder, sample, known, stated)
     if not clocks:
-        for run in [] if chosen else _runs_of_times(columns):
-            if _fitting_formats(sample, run):
+        for run in [] if chosen else runs_of_times(columns):
+            if fitting_formats(sample, run):
                 raise _unreadable(sample, run, known)
         raise (
             _unreadable(sample, [*columns], known)
@@ -113,7 +115,7 @@ def _candidates(
     """Returns the clocks of the surest kind that a table has."""
     found = [*finder.stamps(), *finder.counts(stated.count), *finder.calendar()]
     found = found or finder.stamps(under_any_name=True)
-    if not found and (spelt := _by_spelling(sample, _runs_of_times(finder.columns))):
+    if not found and (spelt := by_spelling(sample, runs_of_times(finder.columns))):
         return [spelt]
     found = found or finder.days_of_year(known.start) or finder.time_of_day({})
     found = found or finder.calendar_by_values() or finder.months_or_years()
@@ -122,64 +124,15 @@ def _candidates(
     for clock in clocks:
         clock.six_digits = "stamp" in clock.parts and finder.has_six_digits(clock.parts["stamp"])
         clock.format = finder.formats.get(clock.columns[0])
-    return clocks or _months(sample, [*finder.columns]) or _elapsed(finder.columns, stated)
-
-
-def _runs_of_times(columns: Sample) -> list[list[str]]:
-    """Lists the columns that have a time's name, each first with any such column after it."""
-    names = [*columns][:_JUDGED_COLUMNS]
-    runs = []
-    for name, following in pairwise([*names, ""]):
-        if TIME_NAME.search(name):
-            is_pair = TIME_NAME.search(following) or re.match(TIME_OF_DAY_WORDS, following, re.I)
-            runs += [[name, following]] * bool(is_pair) + [[name]]
-    return runs
-
-
-def _fitting_formats(sample: Sample, run: list[str]) -> list[str]:
-    """Returns the formats that read nearly all rows of some columns, each in a way of its own."""
-    rows = [row for row in zip(*(sample[name] for name in run), strict=True) if all(row)]
-    cells = {name: pl.Series([row[n] for row in rows]) for n, name in enumerate(run)}
-    fitting: dict[tuple[int, ...], str] = {}
-    for time_format in formats_like(" ".join(rows[0])) if rows else ():
-        written = _clock_in(time_format, run, 0).read(cells)[0]
-        if written.count() >= 0.9 * len(rows):
-            fitting.setdefault(tuple(written), time_format)
-    return [*fitting.values()]
-
-
-def _by_spelling(sample: Sample, runs: list[list[str]]) -> Clock | None:
-    """Returns the clock of columns whose spelling is new, if it has just one reading."""
-    for run in runs:
-        first = next(filter(None, sample[run[0]]), "")
-        is_count = numbers.is_number(first) and not (first.isdigit() and _OF_DATES.match(run[0]))
-        fitting = [] if is_count else _fitting_formats(sample, run)
-        if len(fitting) == 1 and "%Y" in fitting[0]:
-            # A date alone would lose the time of day that stands beside it.
-            is_whole = len(run) > 1 or "%H" in fitting[0] or len(runs) == 1
-            return _clock_in(fitting[0], run, 0) if is_whole else None
-    return None
+    return clocks or of_months(sample, [*finder.columns]) or _elapsed(finder.columns, stated)
 
 
 def _elapsed(columns: Sample, stated: StatedTimes) -> list[Clock]:
     """Returns the clock of a column such as `Time (s)` that runs from the header's start."""
     for name, cells in columns.items() if stated.start_time else ():
         if (named := _ELAPSED.fullmatch(name)) and numbers.read_number(cells[0], ".") == 0:
-            unit = next(each for each in _COUNTS if each[0] == named["unit"][0].lower())
+            unit = next(each for each in COUNTS if each[0] == named["unit"][0].lower())
             return [Clock(parts={"since": name}, format=f"{unit} since {stated.start_time}")]
-    return []
-
-
-def _months(sample: Sample, columns: list[str]) -> list[Clock]:
-    """Returns the clock of a column of months, such as `2024-03`, if there is one."""
-    for name in columns:
-        is_month = re.search(r"month|yyyymm$|aaaamm$|jjjjmm$", name, re.I)
-        is_named = is_month or TIME_NAME.search(name) or re.fullmatch(PART_NAMES["month"], name)
-        # Under another name, 201206 may as well be a day.
-        forms = (*_MONTH_FORMATS, *["%Y%m"] * bool(is_month))
-        for form in forms if is_named or name == columns[0] else ():
-            if _reads(clock := _clock_in(form, [name], 0), sample):
-                return [clock]
     return []
 
 
@@ -208,7 +161,7 @@ def _doubtful_count(clock: Clock, columns: Sample) -> InputError:
     doubt = (
         "has lost digits" if _ROUNDED.fullmatch(columns[name][0]) else "may count something else"
     )
-    spelt = _fitting_formats(columns, [name])
+    spelt = fitting_formats(columns, [name])
     return InputError(
         f"{columns[name][0]} in {name!r} {doubt}"
         + (f"; {as_what} it is {times.format_written(first)[:10]}" if first else ""),
@@ -246,15 +199,15 @@ def _unreadable(sample: Sample, columns: list[str], known: Profile) -> InputErro
     """Returns the question for time columns whose cells are in no known form."""
     example = " ".join(next(filter(None, sample[name]), "") for name in columns)
     are_counts = len(columns) == 1 and numbers.is_number(example)
-    likely = [*_COUNTS, "%j", "%Y%m", "%Y", "%H%M%S", "%H%M"] if are_counts else []
+    likely = [*COUNTS, "%j", "%Y%m", "%Y", "%H%M%S", "%H%M"] if are_counts else []
     days = numbers.read_number(example, ".") or 0
     likely = [name for name, start in DAY_COUNTS.items() if 0 < days - start < 30_000] + likely
     if 1 < len(columns) <= 6:
         likely = [" ".join(["%Y", "%m", "%d", "%H", "%M", "%S"][: len(columns)])]
     fitting = [
         each
-        for each in _fitting_formats(sample, columns) or likely
-        if each != known.time_format and _reads(_clock_in(each, columns, 0), sample)
+        for each in fitting_formats(sample, columns) or likely
+        if each != known.time_format and reads(clock_in(each, columns, 0), sample)
     ]
     return InputError(
         f"cannot read a time in {example!r}" + f" as {known.time_format}" * bool(known.time_format),
@@ -269,35 +222,18 @@ def _unreadable(sample: Sample, columns: list[str], known: Profile) -> InputErro
 def _formatted_clock(sample: Sample, chosen: list[str], filled: list[str], known: Profile) -> Clock:
     """Returns the clock for a known format: in the chosen columns, or the first that it fits."""
     time_format = known.time_format or ""
-    if time_format in _COUNTS and known.start is None:
+    if time_format in COUNTS and known.start is None:
         raise no_date()
     runs = [filled[n : n + count] for count in range(1, 7) for n in range(len(filled[:30]))]
     runs.sort(key=lambda run: not TIME_NAME.search(run[0]))
     if "%" not in time_format:  # Any number is a count of something, so only a name can tell.
         runs = [[name] for name in filled if TIME_NAME.search(name)]
     for columns in [chosen] if chosen else runs:
-        if _reads(clock := _clock_in(time_format, columns, known.start or 0), sample):
+        if reads(clock := clock_in(time_format, columns, known.start or 0), sample):
             return clock
     if named := chosen or [name for name in filled if TIME_NAME.search(name)][:1]:
         raise _unreadable(sample, named, known)
     raise no_time_column({})
-
-
-def _clock_in(time_format: str, columns: list[str], start: int) -> Clock:
-    if time_format in _NAMED_FORMATS:
-        return Clock(parts={_NAMED_FORMATS[time_format]: columns[0]})
-    if time_format in _COUNTS:
-        time_format += f" since {times.format_written(start)}"
-    if time_format in DAY_COUNTS or origins(time_format):
-        return Clock(parts={"since": columns[0]}, format=time_format)
-    return Clock(parts={"formatted": columns[0]}, joined=columns[1:], format=time_format)
-
-
-def _reads(clock: Clock, sample: Sample) -> bool:
-    """Tells whether a clock reads most of a sample's rows."""
-    cells = {name: pl.Series(sample[name], dtype=pl.String) for name in clock.columns}
-    written = clock.read(cells)[0]
-    return 2 * written.count() >= max(len(written), 1)
 
 
 def _best(clocks: list[Clock], sample: Sample, *, of_objects: bool) -> Clock:
@@ -337,7 +273,7 @@ def _with_time_of_day(clock: Clock, sample: Sample, columns: Sample) -> Clock:
         is_other = name in clock.columns or EXTREME.search(name) or TOLD_EVENT.search(name)
         if not is_other and re.match(TIME_OF_DAY_WORDS, name, re.I):
             run = [clock.columns[0], name]
-            if spelt := _by_spelling(sample, [run]):
+            if spelt := by_spelling(sample, [run]):
                 return spelt
             raise InputError(
                 f"cannot read the time of day {max(sample[name])!r} in {name!r}",
@@ -345,7 +281,7 @@ def _with_time_of_day(clock: Clock, sample: Sample, columns: Sample) -> Clock:
                 advice="say how the date and the time are written with {time_format}, such as "
                 "%d.%m.%Y %H:%M",
                 setting="time_format",
-                choices=_fitting_formats(sample, run),
+                choices=fitting_formats(sample, run),
             )
     return clock
 
@@ -353,7 +289,7 @@ def _with_time_of_day(clock: Clock, sample: Sample, columns: Sample) -> Clock:
 def _refuse_lost_date(clock: Clock, columns: Sample) -> None:
     """Raises if days would be counted from a start, beside dates in a form that is not known."""
     for name, cells in columns.items() if clock.needs_start else ():
-        if name not in clock.columns and _OF_DATES.match(name) and _WITH_YEAR.search(cells[0]):
+        if name not in clock.columns and OF_DATES.match(name) and _WITH_YEAR.search(cells[0]):
             raise InputError(
                 f"cannot read the date {cells[0]!r} in {name!r}",
                 code=UNREADABLE_TIME,
