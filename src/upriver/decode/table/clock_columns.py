@@ -104,7 +104,8 @@ class ClockColumns:
     def unnamed_epochs(self) -> list[dict[Part, str]]:
         """Finds Unix times under a name such as `x` or `from`."""
         names = filter(PERHAPS_TIME_NAME.fullmatch, self.columns)
-        return [{"epoch": name} for name in names if self._mostly(name, EPOCH.fullmatch)][:1]
+        name = next((name for name in names if self._mostly(name, EPOCH.fullmatch)), None)
+        return [{"epoch": name}] if name else []
 
     def has_six_digits(self, name: str) -> bool:
         """Tells whether a column has dates such as 061324.

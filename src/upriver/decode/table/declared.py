@@ -37,7 +37,7 @@ _START = re.compile(
 class StatedTimes(NamedTuple):
     """What the lines above a table say of its times."""
 
-    count: str | None = None  # such as `days since 2000-01-01`
+    counts: str | None = None  # such as `days since 2000-01-01`
     start: int | None = None  # as written
     start_time: str | None = None  # the same in words, if it has a time of day
 

@@ -113,7 +113,7 @@ def _candidates(
     finder: ClockColumns, sample: Sample, known: Profile, stated: StatedTimes
 ) -> list[Clock]:
     """Returns the clocks of the surest kind that a table has."""
-    found = [*finder.stamps(), *finder.counts(stated.count), *finder.calendar()]
+    found = [*finder.stamps(), *finder.counts(stated.counts), *finder.calendar()]
     found = found or finder.stamps(under_any_name=True)
     if not found and (spelt := by_spelling(sample, runs_of_times(finder.columns))):
         return [spelt]

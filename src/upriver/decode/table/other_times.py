@@ -177,7 +177,8 @@ def _heads_another_table(one: Clock, other: Clock, sample: Sample) -> bool:
 
 def _in_each_order(clock: Clock, sample: Sample) -> Iterator[pl.Series]:
     cells = clock.stamps(pl.Series(sample[clock.columns[0]], dtype=pl.String))
-    for order in dates.fitting_orders([cells]) or [None]:
+    orders: list[DateOrder | None] = [*dates.fitting_orders([cells])]
+    for order in orders or [None]:
         yield _read(clock.model_copy(update={"order": order}), sample)[0]
 
 
