@@ -138,3 +138,15 @@ def test_a_wide_table_as_of_an_old_commit_keeps_its_failed_values(release, flags
             assert wide[channel].to_list() == rows["value"].to_list()
             failed += count
     assert failed
+
+
+def test_rules_follow_a_channel_that_is_now_read_by_another_name(release):
+    old = release("renames")
+    workspace = old.open()
+    assert column(workspace, "dust", "values.P1.value") == [None, 5]
+    assert column(workspace, "dust", "twice") == [8, 12]
+    assert column(workspace, "shuffled", "values.P1.value") == [3, 5]
+    [entry] = upgrades(workspace)
+    assert "rules [3] are about channels that are gone" in entry["summary"]
+    assert wrong_answers(workspace, old.expected["workspace"], entry["commit"] - 1) == []
+    assert workspace.verify(rebuild=True).problems == []

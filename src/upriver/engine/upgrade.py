@@ -6,7 +6,6 @@ release still opens the workspace. Afterwards, earlier commits read as before.
 
 import logging
 import time
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
@@ -27,8 +26,9 @@ from upriver.engine.logger_tables import part_mixed_tables
 from upriver.engine.marking import mark_track
 from upriver.engine.processing import LocalExecutor, Processing, selected_devices
 from upriver.engine.unit_upgrade import rules_for_upgrade
+from upriver.engine.upgrade_renames import Digests, Renames
 from upriver.model.bundles import Bundle
-from upriver.model.commits import UPGRADE
+from upriver.model.commits import UPGRADE, Json
 from upriver.model.errors import StoreError, UpriverError
 from upriver.model.progress import Progress
 from upriver.model.records import Stream
@@ -46,9 +46,6 @@ _NAMED_SERIES = 3
 _QUIET_SECONDS = 3
 _SECONDS_BETWEEN_LINES = 10
 
-Digests = Counter[int]
-"""By track, a sum of its rows' hashes, which does not depend on their order."""
-
 
 def upgrade(store: Store, author: str) -> None:
     """Upgrades a store, unless another process has.
@@ -61,7 +58,8 @@ def upgrade(store: Store, author: str) -> None:
         require_no_service(store.folder)
         remove_caches(store.folder)
     try:
-        _commit(store, author, progress)
+        if renames := _commit(store, author, progress, []):
+            _commit(store, author, progress, renames)
     except UpriverError as error:
         if error.details.code == CANNOT_WRITE and database.is_outdated:
             raise StoreError(
@@ -92,22 +90,31 @@ class _LoggedProgress:
         log.warning("upgrade: %s%s", task, f", {done / total:.0%}" if total else "")
 
 
-def _commit(store: Store, author: str, progress: Progress) -> None:
+def _commit(store: Store, author: str, progress: Progress, renames: list[Json]) -> list[Json]:
+    """Makes the upgrade's commit. If it finds that rules need renames, it only returns those."""
     with under_lock(store, UPGRADE, author, progress=progress) as transaction:
         if not store.history.awaits_upgrade():
-            return
+            return []
         kept = [*rules_for_upgrade(store, transaction.rules)]
-        rules = [transaction.write_rule(body) for body in kept]
+        of_units, of_names = ([*map(transaction.write_rule, some)] for some in (kept, renames))
         part_mixed_tables(transaction)
-        parted, upgrader = [*transaction.change.warnings], Upgrader()
+        notes, upgrader = [*transaction.change.warnings], Upgrader()
         run = transaction.derive(pending=False, executor=upgrader)
+        found = Renames(store, transaction.rules_before, upgrader.before, upgrader.after)
+        if not renames and (needed := [*found.rules()]):
+            return needed
+        for rules, does in (
+            (of_units, "keep the units that earlier rules expect"),
+            (of_names, "take earlier rules to their channels' new names"),
+            (found.stranded(), "are about channels that are gone, so revise them"),
+        ):
+            notes += [f"rules {rules} {does}"] if rules else []
         effects = upgrader.effects(run)
-        transaction.summary = "; ".join([_summary(effects), *parted])
-        if rules:
-            transaction.summary += f"; rules {rules} keep the units that earlier rules expect"
-    if effects or rules:
+        transaction.summary = "; ".join([_summary(effects), *notes])
+    if effects or notes:
         number = transaction.id
         log.warning("%s; compare commits %d and %d", transaction.summary, number - 1, number)
+    return []
 
 
 def _summary(effects: list[Effect]) -> str:
@@ -123,6 +130,9 @@ def _summary(effects: list[Effect]) -> str:
 class Upgrader(LocalExecutor):
     """Does the work that this release's fixes call for, and stores only what differs."""
 
+    def __init__(self) -> None:
+        self.before, self.after = Digests(), Digests()  # of the streams that it read again
+
     def decode(self, run: Processing, streams: list[int], restart: Collection[int]) -> None:
         store = run.store
         outdated = []
@@ -136,8 +146,11 @@ class Upgrader(LocalExecutor):
                 outdated.append(stream._replace(last_record=known.through_record))
         stored = _look_through(run, {stream.id for stream in outdated})
         for stream, progress in _sharing_progress(outdated, run.progress):
-            if not _read_again(run, stream, stored[stream.id], progress):
+            if (found := _read_again(run, stream, stored[stream.id], progress)) is None:
                 streams = [*streams, stream.id]
+            else:
+                self.before.update(stored[stream.id])
+                self.after.update(found)
         super().decode(run, sorted(set(streams)), restart)
 
         store.coded_tracks.add(run.decoded.codes.with_codes, run.decoded.codes.with_near)
@@ -202,10 +215,12 @@ class _NotReadToEnd(Exception):
     pass
 
 
-def _read_again(run: Processing, stream: Stream, stored: Digests, progress: Progress) -> bool:
+def _read_again(
+    run: Processing, stream: Stream, stored: Digests, progress: Progress
+) -> Digests | None:
     """Decodes a stream again, and replaces the readings of the tracks on which they differ.
 
-    Returns False, with nothing changed, if it cannot be read to its end.
+    Returns the new digests, or None, with nothing changed, if it cannot be read to its end.
     """
     store, decoded = run.store, run.decoded
     decoding = StreamDecoding(store, run.rulebook, stream, run.commit.id, decoded)
@@ -222,10 +237,10 @@ def _read_again(run: Processing, stream: Stream, stored: Digests, progress: Prog
                 if extent.track in differing:
                     withdrawing.withdraw(extent.track, extent.span, 0)
             decoding.read_afresh(_SelectiveIntake(run, stream, differing), progress)
-        return True
+        return found
     store.catalog.forget()
     store.headings.forget()
-    return False
+    return None
 
 
 class _SelectiveIntake(Intake):
