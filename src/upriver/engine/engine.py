@@ -17,7 +17,6 @@ from upriver.model.errors import ConcurrentChangeError, StoreError
 from upriver.model.progress import Progress, silent
 from upriver.store import Store, holders
 from upriver.store.citations import Citations
-from upriver.store.parquet import ROW_GROUP
 from upriver.store.staging import Attempt
 from upriver.store.tokens import Tokens
 
@@ -176,7 +175,7 @@ class Engine:
 
         return Feed(self._store, approved_only=approved_only)
 
-    def keep_few_rows(self, rows: int = ROW_GROUP) -> None:
+    def keep_few_rows(self, rows: int) -> None:
         """Keeps only about this many rows unpacked, which is enough to read the ends of tracks."""
         self._store.slices.cache.usual_rows = rows
 

@@ -30,6 +30,8 @@ T = TypeVar("T")
 
 _REST = 20  # A list is used for this many times as long as it took to make.
 _LONGEST_REST = 300.0  # seconds
+_SATURATED_GRACE = 30.0  # seconds more, while the service cannot keep up with its messages
+_CACHED_ROWS = 2**16
 _QUICKEST, _SLOWEST = 0.5, 15.0  # seconds between two rounds of alerts
 
 
@@ -70,11 +72,10 @@ class Monitor:
 
     async def problems(self) -> "ProblemList":
         """Returns a recent list. However many ask, making it takes a small share of the time."""
-        if (
-            self.latest
-            and self.rest > 0
-            and _conditions(await self.components()) == self._conditions
-        ):
+        # Senders are waiting, and a look would take the interpreter from the ticks.
+        grace = _SATURATED_GRACE if self._service.recorder.is_saturated else 0
+        is_recent = self.rest + grace > 0
+        if self.latest and is_recent and _conditions(await self.components()) == self._conditions:
             return self.latest
         if not self._looking or self._looking.done():
             self._looking = asyncio.ensure_future(self.look())
@@ -106,7 +107,7 @@ class Monitor:
                 Engine(settings.folder, self._service.author) as engine,
                 engine.snapshot() as snapshot,
             ):
-                engine.keep_few_rows()
+                engine.keep_few_rows(_CACHED_ROWS)
                 finder, began = self.finder, time.thread_time()
                 time_now = now(snapshot) if now else None
                 found = finder.find(

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
+from math import inf
 from pathlib import Path
 from typing import TypeVar
 
@@ -40,6 +41,7 @@ Chore = Callable[[Engine], None]
 
 _RECHECK_SECONDS = 0.05  # whether messages can be spooled
 _RETRY_SECONDS = 60
+_SATURATED_SECONDS = 1  # after the queue was last filled
 _UNSAVED_SECONDS = 1  # how long they stay in memory alone while another writer is in the way
 
 
@@ -60,6 +62,7 @@ class Recorder:
         self._run: LiveRun | None = None
         self._waiting = IngestQueue(folder / STORE)
         self._full, self._room = asyncio.Event(), asyncio.Event()
+        self._filled_at = -inf
         self._has_work = asyncio.Event()  # It ends the long pause of an idle service.
         self.changed = asyncio.Event()  # set after any process's commit that is not a tick
         self.after_change: set[Callable[[], Awaitable[None]]] = set()  # awaited after such a commit
@@ -74,6 +77,11 @@ class Recorder:
     @property
     def waiting(self) -> int:
         return self._waiting.count
+
+    @property
+    def is_saturated(self) -> bool:
+        """Whether messages come faster than it can store them, though nothing is in its way."""
+        return time.monotonic() < self._filled_at + _SATURATED_SECONDS and not self._is_blocked()
 
     async def accept(self, part: Arrived) -> None:
         """Queues messages for the next tick, and waits if the queue is full.
@@ -105,6 +113,7 @@ class Recorder:
         self._has_work.set()
         if self._waiting.is_full:
             self._full.set()
+            self._filled_at = time.monotonic()
 
     async def settled(self, acknowledging: Source | None = None) -> None:
         """Waits until every message accepted so far is durable."""
