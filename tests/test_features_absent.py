@@ -24,10 +24,11 @@ LOAD_EVERY_ENTRY = """
 import pkgutil
 from upriver import registries
 
-for name, entries in vars(registries).items():
-    if name.isupper():
-        for place in entries.values() if isinstance(entries, dict) else entries:
-            pkgutil.resolve_name(f"upriver.{place}")
+def load(entries):
+    for entry in entries.values() if isinstance(entries, dict) else entries:
+        pkgutil.resolve_name(f"upriver.{entry}") if isinstance(entry, str) else load(entry)
+
+load(entries for name, entries in vars(registries).items() if name.isupper())
 print(registries.__file__)
 """
 

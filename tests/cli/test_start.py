@@ -3,7 +3,10 @@
 import subprocess
 import sys
 
+from typer.main import get_command
+
 import upriver
+from upriver.cli import app
 
 EVERY_HELP = """
 import sys
@@ -44,6 +47,25 @@ def test_no_help_loads_any_library_but_typer():
     assert shown.count("Usage:") > 40 and "rules revoke" in shown
     libraries = {name for name in loaded - sys.stdlib_module_names if not name.startswith("_")}
     assert libraries - TYPER == {"upriver"}
+
+
+def test_the_first_page_of_help_has_everyday_commands_first_and_one_line_for_each(cli):
+    sections = [part.splitlines() for part in cli("--help").out.split("\n\n")[2:-2]]
+    assert sections[0][0] == "Everyday commands:" and "hazards" in sections[-1][0]
+    rows = [row for section in sections for row in section[1:]]
+    assert [row.split()[0] for row in rows] == get_command(app).list_commands(None)
+    assert [row for row in rows if not row.endswith(".") or len(row) > 78] == []
+
+
+def test_options_are_under_headings_and_show_no_python_types(cli):
+    shown = cli("query", "--help").out
+    assert shown.startswith("Usage: upriver query [OPTIONS] DEVICE [CHANNEL]...\n")
+    assert shown.index("--wide") < shown.index("\nWhich values:") < shown.index("--as-of")
+    assert "--channel CHANNEL " in cli("rules", "add", "--help").out
+
+
+def test_a_misspelt_command_gets_the_nearest(cli):
+    assert "'query'" in cli("qeury", code=2).err
 
 
 def test_a_query_loads_nothing_that_only_other_commands_need(tmp_path):

@@ -8,6 +8,7 @@ from importlib import import_module
 import httpx
 
 _OPTION = re.compile(r"^  (-[\w-]+(?:, -[\w-]+| / -[\w-]+)*)(?: <([\w|]+\|\w+)>)?", re.M)
+_LIST_OF_COMMANDS = re.compile(r"^(?!Arguments)[A-Z].*:\n((?:  [a-z ].*\n)+)", re.M)
 # Plumbing that the manual never named.
 _UNDOCUMENTED = {"via", "eruption"}
 
@@ -21,7 +22,7 @@ def commands(help_of, *words):
         for option in re.split(", | / ", spellings):
             yield f"{name} {option}"
             yield from (f"{name} {option} {choice}" for choice in choices.split("|") if choice)
-    for command in re.findall(r"^  ([a-z-]+) ", text.partition("\nCommands:")[2], re.M):
+    for command in re.findall(r"^  ([a-z-]+) ", "".join(_LIST_OF_COMMANDS.findall(text)), re.M):
         yield from commands(help_of, *words, command)
 
 

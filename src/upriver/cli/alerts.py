@@ -6,7 +6,7 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli.app import opened
-from upriver.cli.groups import CommandGroup
+from upriver.cli.groups import Commands
 from upriver.cli.options import AsJson
 from upriver.cli.terminal import fail_on, show, show_json
 
@@ -14,11 +14,8 @@ if TYPE_CHECKING:
     from upriver.api.alerts.alerter import AlertsSent
     from upriver.api.problems.problem import OpenProblem
 
-commands = typer.Typer()
-alerts = typer.Typer(
-    cls=CommandGroup, help="List and acknowledge problems, and send alerts.", no_args_is_help=True
-)
-commands.add_typer(alerts, name="alerts")
+commands = Commands()
+alerts = commands.group("alerts", "List and acknowledge problems, and send alerts.")
 
 
 @alerts.command("list")

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 app = typer.Typer(
     cls=LazyGroup,
     help="Field sensor data, kept raw and corrected by dated rules.",
+    epilog="`upriver COMMAND --help` tells more about a command.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -53,7 +54,7 @@ def _options(
     ] = None,
     author: Annotated[
         str | None,
-        typer.Option(help="Who makes the change. Default: UPRIVER_AUTHOR, or the login."),
+        typer.Option(metavar="NAME", help="Of changes. Default: UPRIVER_AUTHOR, or the login."),
     ] = None,
     version: Annotated[
         bool,

@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli.app import opened
+from upriver.cli.groups import Commands
 from upriver.cli.options import AsJson, AsOf, DryRun, Through, Until
 from upriver.cli.reports import report_change, show_effects, show_outcome
 from upriver.cli.terminal import show, show_json, show_table, warn
@@ -16,13 +17,13 @@ from upriver.cli.terminal import show, show_json, show_table, warn
 if TYPE_CHECKING:
     from upriver.engine.approvals.holding import HeldChange
 
-commands = typer.Typer()
+commands = Commands()
 
 Device = Annotated[str, Argument(metavar="DEVICE", help="A device or a site.")]
 AnyDevice = Annotated[str | None, Argument(metavar="[DEVICE]")]
 Channels = Annotated[list[str] | None, Argument(metavar="[CHANNEL]...", help="Default: all.")]
 From = Annotated[str, Option("--from", metavar="TIME", help="Start of the range.")]
-Reason = Annotated[str, Option(help="Why. The log keeps it, with your name.")]
+NeededReason = Annotated[str, Option(help="Why. The log keeps it, with your name.")]
 
 _LATEST_COMMITS = 5
 
@@ -32,7 +33,7 @@ def approve(
     context: typer.Context,
     device: Device,
     start: From,
-    reason: Reason,
+    reason: NeededReason,
     channels: Channels = None,
     until: Until = None,
     through: Through = None,
@@ -40,7 +41,7 @@ def approve(
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Keep the values of a range as they are, until someone reopens it."""
+    """Keep a range's values as they are, until it is reopened."""
     with opened(context) as workspace:
         result = workspace.approve(
             device, *channels or (), start=start, until=until, through=through, reason=reason,
@@ -62,14 +63,14 @@ def reopen(
     context: typer.Context,
     device: Device,
     start: From,
-    reason: Reason,
+    reason: NeededReason,
     channels: Channels = None,
     until: Until = None,
     through: Through = None,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Make an approved range provisional again, and apply what was held there."""
+    """Let an approved range change again. What was held there is applied."""
     with opened(context) as workspace:
         change = workspace.reopen(
             device, *channels or (), start=start, until=until, through=through, reason=reason,
@@ -109,7 +110,7 @@ def held(
     channels: Channels = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the changes that approvals hold back, with the effect that each would have."""
+    """List the changes that approvals hold back, and their effects."""
     with opened(context) as workspace:
         listed = workspace.held(device, *channels or ())
     if as_json:

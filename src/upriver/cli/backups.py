@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli.app import opened
-from upriver.cli.groups import CommandGroup
+from upriver.cli.groups import Commands
 from upriver.cli.options import AsJson
 from upriver.cli.terminal import fail_on, progress_bar, show, show_json, show_table
 from upriver.model.progress import silent
@@ -17,11 +17,8 @@ from upriver.model.progress import silent
 if TYPE_CHECKING:
     from upriver.api.backups.restoring import ListedBackup
 
-commands = typer.Typer()
-backups = typer.Typer(
-    cls=CommandGroup, help="Make, list and verify the scheduled backups.", no_args_is_help=True
-)
-commands.add_typer(backups, name="backups")
+commands = Commands()
+backups = commands.group("backups", "Make, list and verify the scheduled backups.")
 
 Name = Annotated[str | None, Argument(help="An entry [backup.NAME]. Default: all.")]
 

@@ -5,10 +5,11 @@ from typing import Annotated
 import typer
 
 from upriver.cli.app import opened
+from upriver.cli.groups import Commands
 from upriver.cli.options import AsJson
 from upriver.cli.terminal import fail_on, show, show_json
 
-commands = typer.Typer()
+commands = Commands()
 
 
 @commands.command()
@@ -17,7 +18,7 @@ def collect(
     name: Annotated[str, typer.Argument(help="An entry [collect.NAME] of upriver.toml.")],
     as_json: AsJson = False,
 ) -> None:
-    """Take in what is new in one folder, repository or database, and exit."""
+    """Take in what is new in one folder, repository or database."""
     import asyncio
 
     from upriver.model.text import plural

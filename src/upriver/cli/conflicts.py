@@ -3,20 +3,17 @@
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Argument
 
 from upriver.cli.app import opened
-from upriver.cli.groups import CommandGroup
-from upriver.cli.options import AsJson, DryRun
+from upriver.cli.groups import Commands
+from upriver.cli.options import AsJson, DryRun, Reason
 from upriver.cli.reports import report_change
 from upriver.cli.terminal import show, show_json, table_lines
 from upriver.model.text import plural
 
-commands = typer.Typer()
-conflicts = typer.Typer(
-    cls=CommandGroup, no_args_is_help=True, help="Settle readings that disagree at one time."
-)
-commands.add_typer(conflicts, name="conflicts")
+commands = Commands()
+conflicts = commands.group("conflicts", "Settle readings that disagree at one time.")
 
 
 @conflicts.command("list")
@@ -50,7 +47,7 @@ def settle(
     context: typer.Context,
     device: Annotated[str, Argument(metavar="DEVICE")],
     remedy: Annotated[str, Argument(metavar="REMEDY", help="Its id, from the list.")],
-    reason: Annotated[str | None, Option(help="Why.")] = None,
+    reason: Reason = None,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:

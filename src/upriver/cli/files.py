@@ -3,26 +3,22 @@
 from typing import Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Argument
 
 from upriver.cli.app import opened
-from upriver.cli.groups import CommandGroup
-from upriver.cli.options import AsJson, DryRun
+from upriver.cli.groups import Commands
+from upriver.cli.options import AsJson, DryRun, Reason
 from upriver.cli.read_options import with_read_options
 from upriver.cli.reports import report_files, show_layout, show_skipped
 from upriver.cli.terminal import show, show_json, show_table
 from upriver.cli.wording import with_flags
 
-commands = typer.Typer()
-files = typer.Typer(
-    cls=CommandGroup, no_args_is_help=True, help="See how files were read, and put that right."
-)
-commands.add_typer(files, name="files")
+commands = Commands()
+files = commands.group("files", "See how files were read, and put that right.")
 
 _NAMED = "A stored file's name, or one of its records."
 File = Annotated[str, Argument(metavar="FILE", help=_NAMED)]
 Files = Annotated[list[str], Argument(metavar="FILE...", help=_NAMED)]
-Reason = Annotated[str | None, Option(help="Why.")]
 
 
 @files.command("list")

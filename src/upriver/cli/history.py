@@ -9,14 +9,15 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli.app import opened
-from upriver.cli.options import AsJson, AsOf, DryRun, Format, Output
+from upriver.cli.groups import Commands
+from upriver.cli.options import AsJson, AsOf, DryRun, Format, Output, Reason
 from upriver.cli.reports import report_change, rule_text, show_effects
 from upriver.cli.terminal import cell_text, say, show, show_json
 
 if TYPE_CHECKING:
     from upriver.engine.tracing import State, Trace
 
-commands = typer.Typer()
+commands = Commands()
 
 _FLAGS = {1: "good", 2: "not evaluated", 3: "suspect", 4: "fail", 9: "missing"}
 _LISTED = 5
@@ -32,7 +33,7 @@ def trace(
     limit: Annotated[int | None, Option("-n", "--limit", min=1, help="Only the first.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show where one value came from: the raw line, and each step's before and after.
+    """Show a value's raw line, and what each rule did to it.
 
     With only a record's id, show every value that came from that record.
     """
@@ -205,11 +206,11 @@ def diff(
 def undo(
     context: typer.Context,
     commit: Annotated[int, Argument(metavar="COMMIT")],
-    reason: Annotated[str | None, Option(help="Why, for the history.")] = None,
+    reason: Reason = None,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Put a commit's rules back and leave its records out, in a new commit. Raw stays."""
+    """Reverse a commit with a new one. Its rules are put back, and its records left out."""
     with opened(context) as workspace:
         change = workspace.undo(commit, reason=reason, dry_run=dry_run)
     report_change(change, as_json)

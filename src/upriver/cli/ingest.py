@@ -8,12 +8,13 @@ from typer import Argument, Option
 
 import upriver
 from upriver.cli.app import opened
+from upriver.cli.groups import Commands
 from upriver.cli.options import AsJson, DryRun
 from upriver.cli.read_options import with_read_options
 from upriver.cli.reports import report_files
 from upriver.cli.terminal import show
 
-commands = typer.Typer()
+commands = Commands()
 
 
 @commands.command()
@@ -30,14 +31,16 @@ def init(
 def ingest(
     context: typer.Context,
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Files, folders or .gz files.")],
-    device: Annotated[str | None, Option(help="Who measured it, or '{station}'.")] = None,
+    device: Annotated[
+        str | None, Option(help="Its name, or '{station}' for each file's own.")
+    ] = None,
     *,
     options: dict[str, Any],
     no_run: Annotated[bool, Option("--no-run", help="Only store; `run` decodes later.")] = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Store files, decode them, and bring values up to date."""
+    """Store logger files, and read their values."""
     from upriver.api.ingest.reports import UndecodedError
 
     if not (device or options["device_column"]):

@@ -13,5 +13,6 @@ Through = Annotated[str | None, Option(metavar="TIME", help="End of the range, i
 AsOf = Annotated[str | None, Option(metavar="COMMIT|TIME", help="As it was stored then.")]
 DateOrder = Annotated[str | None, Option(metavar="dmy|mdy|ymd", help="For ambiguous dates.")]
 Propose = Annotated[bool, Option("--propose", help="Only store it for a reviewer to accept.")]
+Reason = Annotated[str | None, Option(help="Why. The log keeps it, with your name.")]
 Format = Annotated[Literal["table", "csv", "json", "parquet"] | None, Option()]
 Output = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write to a file.")]

@@ -7,21 +7,17 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli.app import opened
-from upriver.cli.groups import CommandGroup
-from upriver.cli.options import AsJson, DryRun, From, Through, Until
+from upriver.cli.groups import Commands
+from upriver.cli.options import AsJson, DryRun, From, Reason, Through, Until
 from upriver.cli.reports import report_change, rule_text, show_effects, show_outcome
 from upriver.cli.rules import OfDevice, Stack, keys_in
 from upriver.cli.terminal import show, show_json, show_table, warn
 from upriver.cli.wording import with_flags
 
-commands = typer.Typer()
-proposals = typer.Typer(
-    cls=CommandGroup, help="List, show, accept and reject proposed rules.", no_args_is_help=True
-)
-commands.add_typer(proposals, name="proposals")
+commands = Commands()
+proposals = commands.group("proposals", "List, show, accept and reject proposed rules.")
 
 Id = Annotated[int, Argument(metavar="ID")]
-Reason = Annotated[str | None, Option(help="Why. The log keeps it, with your name.")]
 
 
 @proposals.command("list")

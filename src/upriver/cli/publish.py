@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from upriver.cli.app import opened
+from upriver.cli.groups import Commands
 from upriver.cli.options import AsJson
 from upriver.cli.terminal import fail_on, show, show_json
 from upriver.model.errors import InputError, UpriverError
@@ -12,7 +13,7 @@ from upriver.model.errors import InputError, UpriverError
 if TYPE_CHECKING:
     from upriver.publish.syncing import Synced, SyncingPublisher
 
-commands = typer.Typer()
+commands = Commands()
 
 
 @commands.command()
@@ -21,7 +22,7 @@ def publish(
     name: Annotated[str, typer.Argument(help="An entry [publish.NAME] of upriver.toml.")],
     as_json: AsJson = False,
 ) -> None:
-    """Bring one destination up to date, and exit."""
+    """Bring one destination up to date."""
     from upriver.api.status.components import Component
     from upriver.engine.folder import STORE, find
     from upriver.service.once import housekeeping

@@ -1,6 +1,7 @@
 """The commands that list, print and plot values."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,18 +9,20 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli.app import opened
-from upriver.cli.groups import heavy_imports
+from upriver.cli.groups import Commands, heavy_imports
 from upriver.cli.options import AsJson, AsOf, From, Output, Through, Until
 from upriver.cli.terminal import show, show_json, show_table
 
-commands = typer.Typer()
+commands = Commands()
 
 Device = Annotated[str, Argument(metavar="DEVICE")]
 Channels = Annotated[list[str] | None, Argument(metavar="[CHANNEL]...", help="Names or globs.")]
-OutputZone = Annotated[
-    str | None,
-    Option(metavar="ZONE", help='For times and days; "device" is its own. Default: UTC.'),
-]
+
+_OUTPUT_ZONE = 'For times and days; "device" is its own. Default: UTC.'
+
+_period = partial(Option, rich_help_panel="Means and other statistics of periods")
+_choice = partial(Option, rich_help_panel="Which values")
+_writing = partial(Option, rich_help_panel="How they are written")
 
 
 @commands.command()
@@ -29,7 +32,7 @@ def series(
     everything: Annotated[bool, Option("--all", help="List each AIS target too.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List channels with their units, kinds, counts, and first and last times."""
+    """List channels with their units, counts and ranges of time."""
     from upriver.api.query.file_formats import with_text_times
     from upriver.api.query.series import in_words
 
@@ -66,14 +69,12 @@ def query(
     start: From = None,
     until: Until = None,
     through: Through = None,
-    level: Literal["corrected", "decoded"] = "corrected",
-    as_of: AsOf = None,
-    every: Annotated[
-        str | None, Option(metavar="PERIOD", help="Aggregate: 15m, 1h, 1d, 1mo.")
-    ] = None,
+    wide: Annotated[bool, Option("--wide", help="A column for each channel.")] = False,
+    output: Output = None,
+    every: Annotated[str | None, _period(metavar="PERIOD", help="15m, 1h, 1d or 1mo.")] = None,
     agg: Annotated[
         list[str] | None,
-        Option(
+        _period(
             metavar="STATISTIC",
             help="mean, trapezoid, min, max, sum, median, p90, std, first, last, time_of_min, "
             "time_of_max, count, coverage, circular or weighted. Repeatable. "
@@ -82,60 +83,61 @@ def query(
     ] = None,
     anchor: Annotated[
         str | None,
-        Option(
-            metavar="START", help="When periods start: 09:00, sunday, or 10-01 for water years."
-        ),
+        _period(metavar="START", help="When they start: 09:00, sunday, or 10-01 for water years."),
     ] = None,
     min_coverage: Annotated[
         str | None,
-        Option(metavar="FRACTION", help="Give no value for a period with less, such as 0.9."),
+        _period(metavar="FRACTION", help="No value for a period with less, such as 0.9."),
     ] = None,
     keep_empty: Annotated[
-        bool, Option("--keep-empty", help="Give rows for periods without readings too.")
+        bool, _period("--keep-empty", help="Give rows for periods without readings too.")
     ] = False,
     closing: Annotated[
         bool | None,
-        Option(
+        _period(
             help="Let min and max take in the reading at a period's end, as USGS does. "
             "Default: only beside trapezoid.",
             show_default=False,
         ),
     ] = None,
     speed: Annotated[
-        str | None, Option(metavar="CHANNEL", help="Weight directions by this speed.")
+        str | None, _period(metavar="CHANNEL", help="Weight directions by this speed.")
     ] = None,
-    wide: Annotated[bool, Option("--wide", help="A column for each channel.")] = False,
-    flags: Annotated[
-        Literal["qartod", "site", "none"], Option(help="site: the rules' own codes.")
-    ] = "qartod",
-    tests: Annotated[bool, Option("--tests", help="Show each check's own flag.")] = False,
+    level: Annotated[
+        Literal["corrected", "decoded"], _choice(help="decoded: before any rule.")
+    ] = "corrected",
+    as_of: Annotated[
+        str | None, _choice(metavar="COMMIT|TIME", help="As it was stored then.")
+    ] = None,
     drop_failed: Annotated[
-        bool, Option("--drop-failed", help="Leave out values that failed; their flags stay.")
+        bool, _choice("--drop-failed", help="Leave out failed values; their flags stay.")
     ] = False,
     min_grade: Annotated[
-        str | None,
-        Option(metavar="GRADE", help="Only values graded this or better: good, fair or poor."),
+        str | None, _choice(metavar="GRADE", help="Only this or better: good, fair or poor.")
     ] = None,
-    approved: Annotated[bool, Option("--approved", help="Only approved values.")] = False,
+    approved: Annotated[bool, _choice("--approved", help="Only approved values.")] = False,
     units: Annotated[
         list[str] | None,
-        Option(
+        _writing(
             "--units",
             "--unit",
             metavar="[CHANNEL=]UNIT",
             help='Convert; or "nautical". Repeatable.',
         ),
     ] = None,
-    timezone: OutputZone = None,
+    timezone: Annotated[str | None, _writing(metavar="ZONE", help=_OUTPUT_ZONE)] = None,
+    flags: Annotated[
+        Literal["qartod", "site", "none"], _writing(help="site: the rules' own codes.")
+    ] = "qartod",
+    tests: Annotated[bool, _writing("--tests", help="Show each check's own flag.")] = False,
+    metadata: Annotated[
+        bool, _writing("--metadata", help="Start CSV or JSON with units, flags and the commit.")
+    ] = False,
     format: Annotated[
         Literal["table", "csv", "json", "parquet", "netcdf", "xlsx", "excel_csv", "gpx", "geojson"]
         | None,
-        Option(),
+        _writing(help="Default: by the file's extension."),
     ] = None,
-    output: Output = None,
-    metadata: Annotated[
-        bool, Option("--metadata", help="Start CSV or JSON with units, flags and the commit.")
-    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Print or save values, in time order."""
@@ -182,8 +184,10 @@ def plot(
     until: Until = None,
     through: Through = None,
     as_of: AsOf = None,
-    timezone: OutputZone = None,
-    output: Annotated[Path, Option("-o", "--output", metavar="FILE")] = Path("plot.png"),
+    timezone: Annotated[str | None, Option(metavar="ZONE", help=_OUTPUT_ZONE)] = None,
+    output: Annotated[
+        Path, Option("-o", "--output", metavar="FILE", help="PNG, SVG or PDF.")
+    ] = Path("plot.png"),
 ) -> None:
     """Draw raw and corrected values, with their flags."""
     with opened(context) as workspace:

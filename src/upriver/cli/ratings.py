@@ -6,16 +6,13 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli.app import opened
-from upriver.cli.groups import CommandGroup
+from upriver.cli.groups import Commands
 from upriver.cli.options import AsJson, AsOf, DryRun
 from upriver.cli.reports import report_change
 from upriver.cli.terminal import say, show, show_json, show_table
 
-commands = typer.Typer()
-rating = typer.Typer(
-    cls=CommandGroup, help="Show a rating with its gaugings, or fit one.", no_args_is_help=True
-)
-commands.add_typer(rating, name="rating")
+commands = Commands()
+rating = commands.group("rating", "Show a rating with its gaugings, or fit one.")
 
 Device = Annotated[str, Argument(metavar="DEVICE")]
 Discharge = Annotated[str, Option(help="The channel that the rating derives.")]
@@ -29,7 +26,7 @@ def show_rating(
     as_of: AsOf = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the ratings and their shifts, and each gauging's residual and implied shift."""
+    """List the ratings and shifts, and each gauging's residual."""
     with opened(context) as workspace:
         report = workspace.rating(device, channel, as_of=as_of)
     if as_json:

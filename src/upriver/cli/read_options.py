@@ -10,44 +10,45 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from upriver.cli.options import DateOrder
+
+def _answer(metavar: str, help: str) -> Any:
+    """Returns an option that says what a file cannot say about itself."""
+    return Option(metavar=metavar, help=help, rich_help_panel="If Upriver asks, or misreads a file")
 
 
 def _layout(metavar: str, help: str, *names: str) -> Any:
     """Returns an option that gives one part of a table's layout."""
-    return Option(*names, metavar=metavar or None, help=help, rich_help_panel="Layout")
+    return Option(
+        *names, metavar=metavar or None, help=help, rich_help_panel="The layout of an unusual table"
+    )
 
 
 def _read_options(
     timezone: Annotated[
         str | None, Option(metavar="ZONE", help="Of the logger's clock: UTC-05:00, Europe/Oslo.")
     ] = None,
-    format: Annotated[str | None, Option(help="Default: detected from the content.")] = None,
-    start: Annotated[str | None, Option(metavar="DATE", help="For times without a date.")] = None,
+    format: Annotated[str | None, _answer("FORMAT", "Default: detected from the content.")] = None,
+    start: Annotated[str | None, _answer("DATE", "For times without a date.")] = None,
     missing: Annotated[
-        list[str] | None,
-        Option(metavar="[CHANNEL=]CODE", help="Also means no measurement. Repeatable."),
+        list[str] | None, _answer("[CHANNEL=]CODE", "Also means no measurement. Repeatable.")
     ] = None,
-    date_order: DateOrder = None,
-    decimal: Annotated[str | None, Option(metavar=".|,", help="For ambiguous numbers.")] = None,
+    date_order: Annotated[str | None, _answer("dmy|mdy|ymd", "For ambiguous dates.")] = None,
+    decimal: Annotated[str | None, _answer(".|,", "For ambiguous numbers.")] = None,
     time_column: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Where the time is. Repeatable.")
+        list[str] | None, _answer("NAME", "Where the time is. Repeatable.")
     ] = None,
     device_column: Annotated[
-        str | None, Option(metavar="NAME", help="The column that names each row's device.")
+        str | None, _answer("NAME", "The column that names each row's device.")
     ] = None,
-    columns: Annotated[
-        str | None, Option(metavar="NAME,...", help="The names of all columns.")
-    ] = None,
+    columns: Annotated[str | None, _answer("NAME,...", "The names of all columns.")] = None,
     later_columns: Annotated[
-        str | None, Option(metavar="NAME,...", help="For rows of another width than the header.")
+        str | None, _answer("NAME,...", "For rows of another width than the header.")
     ] = None,
     station: Annotated[
-        str | None, Option(metavar="NAME", help="Confirms that this station is the device.")
+        str | None, _answer("NAME", "Confirms that this station is the device.")
     ] = None,
     array: Annotated[
-        list[str] | None,
-        Option(metavar="ID=NAME,...", help="A Campbell array's fields. Repeatable."),
+        list[str] | None, _answer("ID=NAME,...", "A Campbell array's fields. Repeatable.")
     ] = None,
     encoding: Annotated[str | None, _layout("NAME", "Such as cp1250 or shift_jis.")] = None,
     separator: Annotated[
@@ -73,7 +74,7 @@ def _read_options(
     units: Annotated[list[str] | None, _layout("NAME=UNIT", "A column's. Repeatable.")] = None,
     multipliers: Annotated[list[str] | None, _layout("NAME=X", "A column's. Repeatable.")] = None,
     accept: Annotated[
-        list[str] | None, Option(metavar="DOUBT", help="Answers a question with yes. Repeatable.")
+        list[str] | None, _answer("DOUBT", "Answers a question with yes. Repeatable.")
     ] = None,
 ) -> dict[str, Any]:
     from upriver.api.ingest.read_options import by_column

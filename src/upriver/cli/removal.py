@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli.app import opened
+from upriver.cli.groups import Commands
 from upriver.cli.options import AsJson, DryRun
 from upriver.cli.reports import show_effects, show_outcome
 from upriver.cli.terminal import fail_on, show, show_json, show_table, warn
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from upriver.engine.change import Change
     from upriver.engine.removal.pruning import UnusedObjects
 
-commands = typer.Typer()
+commands = Commands()
 
 _LISTED = 10
 
@@ -53,7 +54,7 @@ def prune(
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Drop the superseded values before a commit, and free their space. Raw data stays."""
+    """Free the space of values that were superseded before a commit. Raw data stays."""
     with opened(context) as workspace:
         attempt = partial(
             workspace.prune, before, keep=keep or (), release=release or (), objects=objects,
@@ -83,7 +84,7 @@ def erase(
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Remove a file or a message that should never have been stored, and all that came from it."""
+    """Remove a file or a message for good, with all that it gave."""
     names, preview = records or [], None
     with opened(context) as workspace:
         if not (yes or dry_run):

@@ -6,10 +6,11 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli.app import opened
+from upriver.cli.groups import Commands
 from upriver.cli.options import AsJson, From, Propose, Through, Until
 from upriver.cli.terminal import say, show, show_json, show_table, warn
 
-commands = typer.Typer()
+commands = Commands()
 
 _SHOWN_OTHERWISE = ("kind", "device", "channel", "reason")
 
@@ -52,7 +53,10 @@ def review(
     through: Through = None,
     as_json: AsJson = False,
 ) -> None:
-    """List what waits for a decision: proposals, suggestions, failed checks, held changes."""
+    """List what waits for a decision.
+
+    That is proposals, suggestions, failed checks and held changes.
+    """
     with opened(context) as workspace:
         queue = workspace.review(device, start=start, until=until, through=through)
     warn(queue.warnings)

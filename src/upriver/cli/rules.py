@@ -1,6 +1,7 @@
 """The `upriver rules` commands."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,15 +9,15 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli.app import opened
-from upriver.cli.groups import CommandGroup
+from upriver.cli.groups import Commands
 from upriver.cli.options import (
     AsJson,
     AsOf,
     DateOrder,
     DryRun,
-    From,
     Output,
     Propose,
+    Reason,
     Through,
     Until,
 )
@@ -26,37 +27,38 @@ from upriver.cli.wording import with_flags
 from upriver.model.documents import parse_toml
 from upriver.model.errors import InputError
 
-commands = typer.Typer()
-rules = typer.Typer(
-    cls=CommandGroup, help="Add, list, end, revoke, import and export rules.", no_args_is_help=True
-)
-commands.add_typer(rules, name="rules")
+commands = Commands()
+rules = commands.group("rules", "Mask, correct and check values, with dated rules.")
 
 OfDevice = Annotated[str | None, Option(help="Only this device's rules, and the defaults.")]
 Stack = Annotated[bool, Option("--stack", help="Apply it although it repeats or overrules a rule.")]
+
+_key = partial(Option, rich_help_panel="Keys that most kinds of rule have")
 
 
 @rules.command(context_settings={"ignore_unknown_options": True})
 def add(
     context: typer.Context,
     words: Annotated[list[str] | None, Argument(metavar="FILE | KIND [--KEY VALUE]...")] = None,
-    device: Annotated[str | None, Option(help="Default: every device.")] = None,
-    channel: Annotated[list[str] | None, Option(help="A name or glob. Repeatable.")] = None,
-    start: From = None,
-    until: Until = None,
-    through: Through = None,
-    reason: Annotated[str | None, Option(help="Why.")] = None,
+    device: Annotated[str | None, _key(help="Default: every device.")] = None,
+    channel: Annotated[list[str] | None, _key(help="A name or glob. Repeatable.")] = None,
+    start: Annotated[str | None, _key("--from", metavar="TIME", help="Its start.")] = None,
+    until: Annotated[str | None, _key(metavar="TIME", help="Its end, left out.")] = None,
+    through: Annotated[str | None, _key(metavar="TIME", help="Its end, included.")] = None,
+    reason: Annotated[str | None, _key(help="Why. Values and traces show it.")] = None,
     stack: Stack = False,
     propose: Propose = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Add the rules in a TOML file, or one rule with its keys as options.
+    """Add one rule, or the rules in a TOML file.
 
     \b
     upriver rules add rules.toml
-    upriver rules add mask --device buoy --from "2025-06-05 10:00" --through "2025-06-05 11:00"
-    upriver rules add check --channel temp --test gross_range --fail-span "[-2, 40]"
+    upriver rules add mask --device buoy --from 2025-06-05 --until 2025-06-07
+    upriver rules add check --test gross_range --channel t --fail-span "[0, 40]"
+
+    Any other key of a rule is an option too. Without a file or a kind, it lists the kinds.
     """
     from upriver.correct.kinds import KINDS
 
@@ -154,7 +156,7 @@ def end(
 def revoke(
     context: typer.Context,
     ids: Annotated[list[int], Argument(metavar="ID...")],
-    reason: Annotated[str | None, Option(help="Why.")] = None,
+    reason: Reason = None,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
@@ -199,7 +201,10 @@ def import_rules(
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Turn a visit sheet, a log, a calibration table or an ioos_qc file into rules."""
+    """Turn a field sheet, a log or a rating into rules.
+
+    It also reads calibration tables and ioos_qc files.
+    """
     lengths = {glob or "*": length for glob, _, length in (s.rpartition("=") for s in settle or ())}
     with opened(context) as workspace:
         result = workspace.import_rules(

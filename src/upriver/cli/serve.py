@@ -9,6 +9,7 @@ import typer
 from typer import Option
 
 from upriver.cli.app import opened
+from upriver.cli.groups import Commands
 from upriver.cli.terminal import say
 from upriver.cli.upkeep import ClusterAddress
 from upriver.service.memory import keep_small
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from upriver.service.service import Service
     from upriver.service.settings import Settings
 
-commands = typer.Typer()
+commands = Commands()
 
 Port = Annotated[int | None, Option(help="Default: 3000. 0 takes a free one.")]
 
@@ -33,7 +34,7 @@ def serve(
     ] = None,
     cluster: ClusterAddress = None,
 ) -> None:
-    """Collect, store, correct and publish live data, as upriver.toml says."""
+    """Serve the pages, and collect and publish live data. upriver.toml says how."""
     keep_small()
     from upriver.service.settings import Settings
 

@@ -6,6 +6,7 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli.app import opened
+from upriver.cli.groups import Commands
 from upriver.cli.options import AsJson
 from upriver.cli.terminal import cell_text, fail_on, say, show, show_json
 from upriver.cli.wording import as_flag
@@ -13,14 +14,14 @@ from upriver.cli.wording import as_flag
 if TYPE_CHECKING:
     from upriver.api.connections import ArrivedRecord
 
-commands = typer.Typer()
+commands = Commands()
 
 _SHOWN_READINGS = 12
 
 
 @commands.command()
 def check(context: typer.Context, as_json: AsJson = False) -> None:
-    """Check upriver.toml and its secrets, without connecting to anything."""
+    """Check upriver.toml and its secrets. It connects to nothing."""
     from upriver.engine.folder import SETTINGS, find
     from upriver.model.errors import InputError
     from upriver.service.checking import check_settings
@@ -50,7 +51,7 @@ def try_collector(
     count: Annotated[int, Option(min=1, max=100, help="How many messages are enough.")] = 10,
     as_json: AsJson = False,
 ) -> None:
-    """Show what arrives on one connection and how it would be read. Nothing is stored."""
+    """Show what arrives on one connection, and how it would be read. Nothing is stored."""
     import asyncio
 
     from upriver.service import trial

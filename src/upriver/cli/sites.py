@@ -6,10 +6,11 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli.app import opened
+from upriver.cli.groups import Commands
 from upriver.cli.options import AsJson, AsOf
 from upriver.cli.terminal import say, show_json, show_table
 
-commands = typer.Typer()
+commands = Commands()
 
 
 @commands.command()

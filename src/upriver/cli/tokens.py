@@ -6,15 +6,12 @@ import typer
 from typer import Option
 
 from upriver.cli.app import opened
-from upriver.cli.groups import CommandGroup
+from upriver.cli.groups import Commands
 from upriver.cli.options import AsJson
 from upriver.cli.terminal import say, show, show_json, show_table
 
-commands = typer.Typer()
-token = typer.Typer(
-    cls=CommandGroup, help="Add, list and revoke tokens for the HTTP server.", no_args_is_help=True
-)
-commands.add_typer(token, name="token")
+commands = Commands()
+token = commands.group("token", "Add, list and revoke tokens for the HTTP server.")
 
 
 @token.command()
@@ -43,7 +40,7 @@ def list_tokens(context: typer.Context, as_json: AsJson = False) -> None:
 
 @token.command()
 def revoke(context: typer.Context, name: str) -> None:
-    """Withdraw a token, also from a running service."""
+    """Revoke a token, also for a running service."""
     with opened(context) as workspace:
         workspace.revoke_token(name)
     say(f"Revoked {name}.")

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from upriver.cli.alerts import show_problem
 from upriver.cli.app import opened
+from upriver.cli.groups import Commands
 from upriver.cli.options import AsJson, DryRun, From, Until
 from upriver.cli.reports import report_change, show_skipped
 from upriver.cli.terminal import fail_on, say, show, show_json
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from upriver.api.status.components import Component
     from upriver.api.status.status import Status
 
-commands = typer.Typer()
+commands = Commands()
 
 _LISTED, _MOST_PROBLEMS = 5, 50
 
@@ -57,7 +58,7 @@ def status(
         bool, Option("--exit-zero", help="Exit with 0 even if a problem needs attention.")
     ] = False,
 ) -> None:
-    """Show problems, gaps, conflicts, undecoded records and lag."""
+    """Show what needs attention, such as gaps and unread files."""
     with opened(context) as workspace:
         found = workspace.status()
     if as_json:
@@ -204,7 +205,7 @@ def backup(
     folder: Annotated[Path, Argument(metavar="DIR")],
     thin: Annotated[bool, Option("--thin", help="Leave out what has moved to storage.")] = False,
 ) -> None:
-    """Copy the workspace into a new folder, also while it is in use."""
+    """Copy the workspace into a new folder. It may be in use meanwhile."""
     with opened(context) as workspace:
         commit = workspace.backup(folder, thin=thin)
     needs = ", but needs the same storage" if thin else ""

@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli.app import opened
+from upriver.cli.groups import Commands
 from upriver.cli.options import AsJson, AsOf
 from upriver.cli.reports import rule_text
 from upriver.cli.terminal import show, show_json, show_table
@@ -15,7 +16,7 @@ from upriver.cli.terminal import show, show_json, show_table
 if TYPE_CHECKING:
     from upriver.api.water_year.series import SeriesYear
 
-commands = typer.Typer()
+commands = Commands()
 
 
 @commands.command("water-year")
@@ -31,7 +32,7 @@ def water_year(
     as_of: AsOf = None,
     as_json: AsJson = False,
 ) -> None:
-    """Sum up a station's year: coverage, grades, corrections and daily values."""
+    """Sum up a station's year, with its grades and daily values."""
     with opened(context) as workspace:
         found = workspace.water_year(
             device, *channels or (), year=year, first_month=first_month, timezone=timezone,

@@ -7,13 +7,14 @@ import typer
 from typer import Argument, Option
 
 import upriver
+from upriver.cli.groups import Commands
 from upriver.cli.history import show_trace
 from upriver.cli.reports import show_effects
 from upriver.cli.serve import Port, run_service
 from upriver.cli.terminal import show
 from upriver.service.memory import keep_small
 
-commands = typer.Typer()
+commands = Commands()
 
 
 @commands.command()

@@ -7,18 +7,15 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli.app import opened
-from upriver.cli.groups import CommandGroup
+from upriver.cli.groups import Commands
 from upriver.cli.options import AsJson, AsOf, From, Through, Until
 from upriver.cli.terminal import say, show, show_json, warn
 
 if TYPE_CHECKING:
     from upriver.features.edi.pasta import PackageEvaluation
 
-commands = typer.Typer()
-archive = typer.Typer(
-    cls=CommandGroup, help="Build a citable data package, and send it to EDI.", no_args_is_help=True
-)
-commands.add_typer(archive, name="archive")
+commands = Commands()
+archive = commands.group("archive", "Build a citable data package, and send it to EDI.")
 
 DescriptionFile = Annotated[Path | None, Argument(help="Default: the workspace's archive.toml.")]
 PackageFolder = Annotated[Path, Argument(help="A folder that `archive build` made.")]
@@ -57,7 +54,7 @@ def build(
     approve: Annotated[bool, Option("--approve", help="Approve the values that it packs.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write the tables, their EML, the rules, and the changes since the previous release."""
+    """Write a package. It has the tables, their EML, the rules, and what changed since the last."""
     with opened(context) as workspace:
         built = workspace.archive(
             file,
@@ -109,7 +106,7 @@ def upload(
     server: Server = "staging",
     as_json: AsJson = False,
 ) -> None:
-    """Publish a package or its new revision at EDI, and print the DOI."""
+    """Publish a package or its revision at EDI, and print the DOI."""
     with opened(context) as workspace:
         _report(workspace.archive_upload(package, server=server), as_json)
 

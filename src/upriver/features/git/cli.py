@@ -6,17 +6,14 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from upriver.cli.groups import CommandGroup
+from upriver.cli.groups import Commands
 from upriver.cli.options import AsJson
 from upriver.cli.publish import publisher_named, report_sync
 from upriver.model.errors import InputError
 from upriver.model.files import local_path
 
-commands = typer.Typer()
-git = typer.Typer(
-    cls=CommandGroup, help="Manage the files of a Git publisher.", no_args_is_help=True
-)
-commands.add_typer(git, name="git")
+commands = Commands()
+git = commands.group("git", "Manage the files of a Git publisher.")
 
 Name = Annotated[str, Argument(help="An entry [publish.NAME] of upriver.toml.")]
 
@@ -42,7 +39,7 @@ def retire(
     keep: Annotated[int, Option(min=1, help="How many of the newest files stay.")] = 1,
     as_json: AsJson = False,
 ) -> None:
-    """Copy older processed files to a folder, verify the copies, and remove the files."""
+    """Move older processed files to a folder. The copies are verified first."""
     _sync(context, name, as_json, archive=local_path(folder), keep=keep)
 
 

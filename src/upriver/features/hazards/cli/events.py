@@ -9,7 +9,8 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli.app import opened
-from upriver.cli.options import AsJson, DryRun
+from upriver.cli.groups import Commands
+from upriver.cli.options import AsJson, DryRun, Reason
 from upriver.cli.reports import report_change, show_outcome
 from upriver.cli.terminal import say, show, show_json, show_table, warn
 from upriver.features.hazards.cli.reports import rounded, show_figures
@@ -18,14 +19,13 @@ from upriver.model.files import local_path
 if TYPE_CHECKING:
     from upriver.engine.change import Change
 
-commands = typer.Typer()
+commands = Commands()
 
 Event = Annotated[
     str, Argument(metavar="EVENT", help="Its id, or that of any of its grids or hours.")
 ]
 Version = Annotated[int | None, Option(metavar="N", min=1, help="Default: the current one.")]
 Hazard = Annotated[str | None, Option(metavar="earthquake|flood|ash", help="Only for this one.")]
-Reason = Annotated[str | None, Option(help="Why.")]
 
 _PETABENCANA = (
     "https://api.petabencana.id/floods?admin=ID-JK&format=json&geoformat=geojson&minimum_state=1"
@@ -77,7 +77,7 @@ def ash(
     region: Annotated[str | None, _option("NAME", "Of the volcano.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Store an ash fall with the facts of its eruption, and analyse it."""
+    """Store and analyse an ash fall, with the facts of its eruption."""
     form = {k: v for k, v in context.params.items() if k not in ("file", "as_json")}
     with opened(context) as workspace:
         result = workspace.add_ash(file, form)
@@ -211,7 +211,7 @@ def worker(
     ird: Annotated[str | None, _option("URL", "IRD's API, to tell of each layer.")] = None,
     flood_url: Annotated[str, _option("URL", "The flood feed.")] = _PETABENCANA,
 ) -> None:
-    """Do an existing InaSAFE Realtime site's hazard tasks, from its Celery broker.
+    """Do an InaSAFE Realtime site's tasks, from its Celery broker.
 
     The environment gives UPRIVER_BROKER_URL, and with --ird UPRIVER_IRD_USER and
     UPRIVER_IRD_PASSWORD.

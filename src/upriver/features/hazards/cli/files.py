@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
 from typer import Argument, Option
 
+from upriver.cli.groups import Commands
 from upriver.cli.options import AsJson
 from upriver.cli.terminal import say, show, show_json
 from upriver.features.hazards.cli.reports import headline, show_impact
@@ -18,7 +18,7 @@ from upriver.model.errors import InputError
 if TYPE_CHECKING:
     from upriver.features.hazards.analysis import Volcano
 
-commands = typer.Typer()
+commands = Commands()
 
 Zone = Annotated[
     str | None, Option("--timezone", "--time-zone", metavar="ZONE", help="For times with no zone.")

@@ -6,15 +6,12 @@ import typer
 from typer import Argument
 
 from upriver.cli.app import opened
-from upriver.cli.groups import CommandGroup
+from upriver.cli.groups import Commands
 from upriver.cli.options import AsJson
 from upriver.cli.terminal import say, show_json, show_table
 
-commands = typer.Typer()
-access = typer.Typer(
-    cls=CommandGroup, help="Answer Signal K devices that ask for access.", no_args_is_help=True
-)
-commands.add_typer(access, name="access")
+commands = Commands()
+access = commands.group("access", "Answer Signal K devices that ask for access.")
 
 Client = Annotated[str, Argument(help="As `access list` shows it.")]
 

@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli import run_program
-from upriver.cli.groups import CommandGroup
+from upriver.cli.groups import CommandGroup, Commands
 from upriver.cli.options import AsJson
 from upriver.cli.terminal import say, show_json, show_table, warn
 from upriver.features.weather.winddb.registry import StationRegistry
@@ -30,8 +30,8 @@ from upriver.model.extras import require_extra
 if TYPE_CHECKING:
     from upriver.features.weather.winddb.export import ExportReport
 
-commands = typer.Typer()
-program = typer.Typer(
+commands = Commands()
+program = Commands(
     cls=CommandGroup,
     add_completion=False,
     pretty_exceptions_enable=False,
