@@ -2,12 +2,15 @@
 
 import logging
 import os
+import re
 import tempfile
+import time
 import traceback
 from bisect import bisect_left
 from contextlib import closing, contextmanager
+from copy import copy
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, cycle
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -15,8 +18,7 @@ from unittest import mock
 
 from power.disk import (
     ALL_LOST,
-    FIXED_FATES,
-    RANDOM_FATES,
+    FATES,
     Acknowledged,
     Fate,
     Sync,
@@ -29,7 +31,6 @@ from power.site import Site
 from upriver.model.computer_clock import ComputerClock
 
 _MEMORY = "/dev/shm"  # where a sync costs nothing
-_BARREN_ROUNDS = len(FIXED_FATES + RANDOM_FATES)
 
 
 class Cut(NamedTuple):
@@ -71,10 +72,11 @@ class Trial:
     """A recorded scenario, and what it gave after each step when nothing was cut."""
 
     def __init__(self, scenario, site, disk):
-        self.scenario, self.site, self.disk = scenario, site, disk
+        self.scenario, self.site = scenario, site
+        self._take(disk)
         with self._booted(disk.left(0)):
             self.uncut = [scenario.observe(site)]
-        for step, place in zip(scenario.steps, disk.places(Acknowledged), strict=True):
+        for step, place in zip(scenario.steps, self._ends, strict=True):
             with self._booted(disk.left(place)):
                 self.uncut.append(scenario.observe(site))
                 if step.promise:
@@ -82,41 +84,43 @@ class Trial:
             changed = _differences(*self.uncut[-2:])
             assert bool(changed) == step.is_seen, f"{step.name} changed {changed or 'nothing'}"
 
-    def points(self):
-        """Lists the points before and after each sync, and after each acknowledgement."""
-        syncs, ends = self.disk.places(Sync), self.disk.places(Acknowledged)
-        return sorted({*syncs, *(place + 1 for place in syncs + ends)})
+    def _take(self, disk):
+        self.disk, self._ends, syncs = disk, disk.places(Acknowledged), disk.places(Sync)
+        # Before and after each sync, and after each acknowledgement.
+        self.points = sorted({*syncs, *(place + 1 for place in syncs + self._ends)})
 
-    def after_each_step(self, fates=(ALL_LOST,)):
-        return [Cut(place + 1, fate) for fate in fates for place in self.disk.places(Acknowledged)]
+    def without_syncs(self, pattern):
+        """Returns the trial as it would be if no path that matches were ever synced."""
+        other = copy(self)
+        other._take(self.disk.without_syncs(re.compile(pattern).fullmatch))
+        return other
 
-    def run(self, most, seed):
-        """Makes cuts that leave `most` different states, or as many as can be found.
+    def run(self, most, seed, *, stops_at_loss=False):
+        """Makes cuts until they have left `most` different states, or no new one comes."""
+        outcome, random, checked, repeats = Outcome(), Random(seed), set(), 0
+        for cut in self._cuts(random):
+            if len(outcome.states) >= most or repeats > len(FATES) * len(self.points):
+                break
+            tree = self.disk.left(*cut, random)
+            state = _identity(tree)
+            repeats = repeats + 1 if state in outcome.states else 0
+            outcome.states.add(state)
+            outcome.points.add(cut.point)
+            if (case := (state, self._steps_done(cut))) not in checked:
+                checked.add(case)
+                if loss := self.loss(cut, tree):
+                    outcome.losses.append((loss, tree))
+                    if stops_at_loss:
+                        break
+        return outcome
 
-        The first lose all after each step. Then each round visits every point, with another fate.
-        """
-        outcome, random, checked = Outcome(), Random(seed), set()
-        points, fates = self.points(), FIXED_FATES + RANDOM_FATES
-        turns = {point: random.sample(fates, len(fates)) for point in points}
-        cuts, barren = self.after_each_step(), 0
-        for turn in count():
-            before = len(outcome.states)
-            for cut in cuts:
-                if len(outcome.states) >= most:
-                    return outcome
-                tree = self.disk.left(*cut, random)
-                state = _identity(tree)
-                outcome.states.add(state)
-                outcome.points.add(cut.point)
-                if (case := (state, self._steps_done(cut))) not in checked:
-                    checked.add(case)
-                    if loss := self.loss(cut, tree):
-                        outcome.losses.append((loss, tree))
-            barren = 0 if len(outcome.states) > before else barren + 1
-            if barren == _BARREN_ROUNDS:
-                return outcome
-            random.shuffle(points)
-            cuts = [Cut(point, turns[point][turn % len(fates)]) for point in points]
+    def _cuts(self, random):
+        """The first lose all after each step. Then each round visits every point, with a new fate."""
+        yield from (Cut(place + 1, ALL_LOST) for place in self._ends)
+        fates = {point: cycle(random.sample(FATES, len(FATES))) for point in self.points}
+        while True:
+            for point in random.sample(self.points, len(self.points)):
+                yield Cut(point, next(fates[point]))
 
     def loss(self, cut, tree):
         """Says what is wrong with the tree that a cut left, if anything is."""
@@ -147,12 +151,15 @@ class Trial:
             assert not wrong, f"wrong after carrying on with {step.name}: {wrong}"
 
     def _steps_done(self, cut):
-        return bisect_left(self.disk.places(Acknowledged), cut.point)
+        return bisect_left(self._ends, cut.point)
 
     @contextmanager
     def _booted(self, tree):
         write_tree(tree, self.site.disk)
-        new_boot = mock.patch.object(ComputerClock, "boot", return_value=os.urandom(8).hex())
+        name, began = os.urandom(8).hex(), time.monotonic_ns()
+        new_boot = mock.patch.multiple(
+            ComputerClock, boot=lambda _: name, uptime=lambda _: time.monotonic_ns() - began
+        )
         logging.disable(logging.WARNING)
         try:
             with self.scenario.patched(), new_boot, closing(self.site):

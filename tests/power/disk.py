@@ -60,14 +60,12 @@ class Fate(NamedTuple):
 
 
 ALL_LOST, ALL_KEPT = Fate("all lost", 0, 0, 0), Fate("all kept", 1, 1, 1)
-FIXED_FATES = [
+FATES = [
     ALL_LOST,
     Fate("names without data", 1, 0, 0),
     Fate("lengths without data", 1, 1, 0),
     Fate("data without names", 0, 1, 1),
     ALL_KEPT,
-]
-RANDOM_FATES = [
     Fate("some names", 0.5, 1, 1),
     Fate("a subset", 0.5, 0.5, 0.5),
     Fate("nearly all", 0.9, 0.9, 0.9),

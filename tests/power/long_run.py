@@ -13,6 +13,12 @@ from power.cutting import trials
 from power.disk import write_tree
 from power.scenarios import SCENARIOS
 
+# Of the cuts, where it is not 2. They go by a scenario's points, and by how much it is used.
+_SHARES = {
+    **dict.fromkeys(["git", "iceberg", "ticks", "ingest"], 4),
+    **dict.fromkeys(["parquet", "http", "ftp", "backup-series", "compact", "repair"], 3),
+    **dict.fromkeys(["init", "small-state"], 1),
+}
 _LOSSES_SHOWN = 3  # of each scenario
 _ROW = "{:<16}{:>8}{:>8}{:>8}{:>8}{:>9}"
 
@@ -25,7 +31,7 @@ def cut_scenario(name, cuts, seed):
     for loss, tree in outcome.losses[:_LOSSES_SHOWN]:
         write_tree(tree, folder := Path(tempfile.mkdtemp(prefix="power-cut-")))
         print(f"{loss}What the cut left is in {folder}\n", file=sys.stderr)
-    counts = len(trial.points()), len(outcome.points), len(outcome.states), len(outcome.losses)
+    counts = len(trial.points), len(outcome.points), len(outcome.states), len(outcome.losses)
     return *counts, round(time.monotonic() - began)
 
 
@@ -36,12 +42,14 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--processes", type=int, default=os.cpu_count())
     options = parser.parse_args()
-    shares = {name: SCENARIOS[name].share for name in options.only or SCENARIOS}
+    shares = {name: _SHARES.get(name, 2) for name in options.only or SCENARIOS}
     quotas = {name: -(-options.cuts * n // sum(shares.values())) for name, n in shares.items()}
 
     print(_ROW.format("scenario", "points", "visited", "cuts", "losses", "seconds"), flush=True)
     with ProcessPoolExecutor(options.processes, multiprocessing.get_context("spawn")) as pool:
-        jobs = {name: pool.submit(cut_scenario, name, n, options.seed) for name, n in quotas.items()}
+        jobs = {
+            name: pool.submit(cut_scenario, name, n, options.seed) for name, n in quotas.items()
+        }
         for name, job in jobs.items():
             print(_ROW.format(name, *job.result()), flush=True)
     totals = [*map(sum, zip(*(job.result() for job in jobs.values()), strict=True))]

@@ -114,9 +114,14 @@ class Step:
     may_repeat: bool = True  # whether doing it twice is the same as doing it once
 
 
+def verify(workspace):
+    problems = workspace.verify().problems
+    assert not problems, problems
+
+
 def contents(workspace, *, history=False):
     """Verifies a workspace, and returns its commits, rules, raw files and values."""
-    assert workspace.verify().problems == []
+    verify(workspace)
     with engine_of(workspace).snapshot() as snapshot:
         files = [stream for stream in snapshot.streams() if not stream.format]
         raw = [
@@ -164,7 +169,6 @@ class Scenario:
     observe: Callable = lambda site: {"workspace": contents(site.workspace)}
     patches: dict = field(default_factory=dict)
     journalled: tuple = ()  # as in `Disk`
-    share: int = 1  # of a long run's cuts
 
     def __post_init__(self):
         self.steps = [*self.steps, Step("close", Site.close, is_seen=False)]

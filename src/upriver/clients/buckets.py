@@ -14,7 +14,7 @@ from upriver.clients.endpoints import location
 from upriver.clients.s3 import S3, S3Access, S3Keys
 from upriver.model.errors import InputError, NotFoundError, UpriverError
 from upriver.model.extras import require_extra
-from upriver.model.files import UNFINISHED, local_path, make_folder, write_durably
+from upriver.model.files import UNFINISHED, local_path, make_folder, remove_durably, write_durably
 
 
 class BucketError(UpriverError):
@@ -101,7 +101,7 @@ class Bucket(ABC):
 
     @abstractmethod
     def delete(self, name: str) -> None:
-        """Deletes a file, if it exists."""
+        """Deletes a file durably, if it exists."""
 
 
 class FolderBucket(Bucket):
@@ -146,7 +146,7 @@ class FolderBucket(Bucket):
 
     def delete(self, name: str) -> None:
         with self._explained():
-            (self._root / name).unlink(missing_ok=True)
+            remove_durably(self._root / name)
 
 
 class _S3Bucket(Bucket):

@@ -11,18 +11,25 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Annotated, NamedTuple
 
 from pydantic import AfterValidator
 
+from upriver.model import computer_clock
 from upriver.model.errors import InputError, UpriverError
+from upriver.model.files import expand_home, sync_folder
 
 SILENCE_SECONDS = 120  # A slow transfer may take any time, as long as it moves.
 
+_SYNC_FILES = "core.fsync=all"  # Git syncs no folder, whatever it is told.
+_CHECKED = "checked"  # in the copy: the boot in which it was found whole
+_SILENT_VERBS = ("gc", "fsck")  # They say nothing until they are done.
+
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",
-    "core.fsync=all",
+    _SYNC_FILES,
     "fetch.unpackLimit=1",  # Only a pack that is kept reports its progress.
     "gc.auto=200",
     "gc.autoDetach=false",
@@ -105,18 +112,30 @@ class Repository:
 
     def __init__(self, folder: Path, url: str, base: Path) -> None:
         self.folder, self.url, self._base = folder.absolute(), _checked_url(url), base
-        self.folder.mkdir(parents=True, exist_ok=True)
         for pattern in ("*.lock", "gc.pid", "refs/**/*.lock", "objects/info/**/*.lock"):
             for stale_lock in self.folder.glob(pattern):
                 stale_lock.unlink(missing_ok=True)
-        if not (self.folder / "objects" / "pack").is_dir():  # the last thing that `init` makes
-            self.run("init", "--bare", "--template=")
+        self._make_whole()
+
+    def _make_whole(self) -> None:
+        """Makes the copy, or starts it afresh if a power cut has broken it. Once a boot will do."""
+        boot, checked = computer_clock.read().boot.encode(), self.folder / _CHECKED
+        if checked.is_file() and checked.read_bytes() == boot:
+            return
+        if self.folder.exists():
+            try:
+                self.run("fsck", "--connectivity-only", "--no-dangling")
+            except GitError:
+                shutil.rmtree(self.folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.run("init", "--bare", "--template=")
+        checked.write_bytes(boot)
 
     def fetch(self, branch: str) -> str | None:
         """Fetches a branch. Returns its newest commit, or None if the server has no such branch."""
         copy = f"refs/fetched/{_checked_branch(branch)}"
         try:
-            self._transfer("fetch", "--no-tags", f"+refs/heads/{branch}:{copy}")
+            self._transfer("fetch", ["--no-tags"], f"+refs/heads/{branch}:{copy}")
         except GitError as error:
             if "couldn't find remote ref" not in error.message:
                 raise
@@ -129,8 +148,22 @@ class Repository:
 
     def push(self, commit: str, branch: str) -> None:
         """Pushes a commit, never by force. Raises if the server's branch has moved on."""
-        self._transfer("push", "--no-verify", f"{commit}:refs/heads/{_checked_branch(branch)}")
+        ref = f"refs/heads/{_checked_branch(branch)}"
+        if server := self._local_server():
+            _remove_locks_of_earlier_boots(server, ref)
+            # Git does not pass its settings on to that side.
+            options = ["--no-verify", f"--receive-pack=git -c {_SYNC_FILES} receive-pack"]
+            self._transfer("push", options, f"{commit}:{ref}")
+            _sync_names(server)
+        else:
+            self._transfer("push", ["--no-verify"], f"{commit}:{ref}")
         self.point(f"refs/fetched/{branch}", commit)
+
+    def _local_server(self) -> Path | None:
+        """Returns the folder of the repository that `url` names, if it is on this machine."""
+        path = expand_home(self.url.removeprefix("file://"))
+        folders = (self._base / f"{path}{end}" for end in ("/.git", "", ".git/.git", ".git"))
+        return next((folder for folder in folders if (folder / "objects").is_dir()), None)
 
     def resolve(self, name: str) -> str | None:
         """Returns the commit that a ref or an id names, if the copy has it."""
@@ -243,9 +276,10 @@ class Repository:
         """Packs the copy when that is due, since each version of a file is first stored whole."""
         self.run("gc", "--auto")
 
-    def _transfer(self, verb: str, option: str, refspec: str) -> None:
+    def _transfer(self, verb: str, options: Sequence[str], refspec: str) -> None:
+        options = ["--progress", "--no-recurse-submodules", *options]
         try:
-            self.run(verb, "--progress", "--no-recurse-submodules", option, "--", self.url, refspec)
+            self.run(verb, *options, "--", self.url, refspec)
         except GitError as error:
             raise error.at(self.url) from None
 
@@ -279,6 +313,22 @@ class Repository:
         return output
 
 
+def _remove_locks_of_earlier_boots(repository: Path, ref: str) -> None:
+    """Removes what a power cut left of a push, since Git would refuse every later one."""
+    for lock in (repository / "HEAD.lock", repository / f"{ref}.lock"):
+        with suppress(OSError):
+            if lock.stat().st_mtime_ns < computer_clock.read().booted:
+                lock.unlink()
+
+
+def _sync_names(repository: Path) -> None:
+    for part in ("objects", "refs"):
+        for folder, _, _ in os.walk(repository / part):
+            with suppress(FileNotFoundError):  # Another's push or packing has just removed it.
+                sync_folder(Path(folder))
+    sync_folder(repository)
+
+
 def _lines(ids: Iterable[str]) -> bytes:
     return "".join(f"{each}\n" for each in ids).encode()
 
@@ -290,8 +340,7 @@ def _wait(
     written = 0
     while True:
         try:
-            # Packing says nothing until it is done.
-            return process.communicate(data, None if verb == "gc" else SILENCE_SECONDS)[0]
+            return process.communicate(data, None if verb in _SILENT_VERBS else SILENCE_SECONDS)[0]
         except subprocess.TimeoutExpired:
             data, before, written = None, written, os.fstat(stderr.fileno()).st_size
             if written == before:

@@ -112,12 +112,18 @@ class IcebergKeys(S3Keys):
             return CatalogWithTimeout(self.catalog, **properties)
 
         from pyiceberg.catalog.sql import SqlCatalog
+        from sqlalchemy.event import listen
 
         if (file := Database(self.url, folder=folder).file) and not file.is_file():
             if not create:
                 raise IcebergError(f"there is no catalog {file}")
             make_folder(file.parent)
-        return SqlCatalog(self.catalog, init_catalog_tables=str(create), **properties)
+        catalog = SqlCatalog(self.catalog, init_catalog_tables=str(create), **properties)
+        if file:  # At SQLite's usual setting, a power cut can undo a commit that has ended.
+            listen(
+                catalog.engine, "checkout", lambda c, *_: c.execute("PRAGMA synchronous = extra")
+            )
+        return catalog
 
     def _properties(self, folder: Path) -> dict[str, str]:
         warehouse = self.warehouse

@@ -17,6 +17,7 @@ from pyftpdlib.handlers import DTPHandler, FTPHandler, TLS_DTPHandler, TLS_FTPHa
 from upriver.collect.feeds import cause
 from upriver.collect.inbox import Inbox, Upload
 from upriver.model.errors import InputError, UpriverError
+from upriver.model.files import sync_folder
 
 log = logging.getLogger(__name__)
 
@@ -53,16 +54,32 @@ class _InboxFiles(AbstractedFS):  # type: ignore[misc]
     def remove(self, path: str) -> None:
         self._ensure_stored(path)
         super().remove(path)
+        _sync_names(path)
 
     def rename(self, source: str, target: str) -> None:
         self._ensure_stored(target)
         super().rename(source, target)
+        _sync_names(target, source)
+
+    def mkdir(self, path: str) -> None:
+        super().mkdir(path)
+        _sync_names(path)
+
+    def rmdir(self, path: str) -> None:
+        super().rmdir(path)
+        _sync_names(path)
 
     def _ensure_stored(self, path: str) -> None:
         try:
             self.cmd_channel.inbox.ensure_stored(Path(path))
         except UpriverError as error:
             raise FilesystemError("The file is not stored yet") from error
+
+
+def _sync_names(*paths: str) -> None:
+    """Makes changed names durable, since a logger sends a header only to a file that is new."""
+    for folder in dict.fromkeys(Path(path).parent for path in paths):
+        sync_folder(folder)
 
 
 class _Transfer(DTPHandler):  # type: ignore[misc]

@@ -1,5 +1,6 @@
 """The folder that an FTP client sees. Its files are copies of what the journal holds."""
 
+import json
 import os
 import shutil
 import time
@@ -13,7 +14,7 @@ from upriver.collect import resending
 from upriver.collect.listing import Version
 from upriver.collect.resending import COMPARED_BYTES
 from upriver.model.errors import InputError
-from upriver.model.files import make_folder, sync_folder
+from upriver.model.files import make_folder, remove_durably, sync_file, sync_folder, write_durably
 
 _LINE_BYTES = 2**16
 
@@ -51,7 +52,7 @@ class Upload:
             self.refusal = error
 
     def finish(self, *, is_whole: bool) -> None:
-        """Makes the bytes durable.
+        """Ends the writing.
 
         A broken upload loses its cut line, since a cut number would still read as a number.
         """
@@ -61,7 +62,6 @@ class Upload:
         if not is_whole and resending.is_text(end := _end(self.path, _LINE_BYTES)):
             self.size -= len(end) - end.rfind(b"\n") - 1
             self._file.truncate(self.size)
-        os.fsync(self._file.fileno())
         self._file.close()
 
     def close(self) -> None:
@@ -83,7 +83,9 @@ class Inbox:
     ) -> None:
         self.root, self._limits, self._deliver, self.stored = root, limits, deliver, stored
         self._waiting = root.with_name(f".{root.name}.uploads")
+        self._appending = self._waiting / "appending"  # names the file, and its size before that
         self._broken: set[Path] = set()
+        self._undo_cut_append()
         shutil.rmtree(self._waiting, ignore_errors=True)
         make_folder(self._waiting)
         make_folder(root)
@@ -146,6 +148,7 @@ class Inbox:
         self.ensure_stored(upload.target)
         if upload.size:
             self._deliver(upload.path, self.name_of(upload.target))
+        sync_file(upload.path)
         upload.path.replace(upload.target)
         sync_folder(upload.target.parent)
 
@@ -155,17 +158,33 @@ class Inbox:
             overlap = resending.find_overlap(_end(target, COMPARED_BYTES), _start(upload.path))
         before = target.stat().st_size
         try:
+            write_durably(self._appending, json.dumps([self.name_of(target), before]).encode())
             with upload.path.open("rb") as sent, target.open("ab") as file:
                 file.write(overlap.completion)
                 sent.seek(overlap.skip)
                 shutil.copyfileobj(sent, file)
                 file.flush()
                 os.fsync(file.fileno())
+            remove_durably(self._appending)
             if target.stat().st_size:
                 self._deliver(target, self.name_of(target))
         except BaseException:
-            os.truncate(target, before)
+            self._cut_back(target, before)
             raise
+
+    def _undo_cut_append(self) -> None:
+        """Drops what a power cut left of an append, which may be zeros or half a number.
+
+        It was not acknowledged, so the logger sends it again.
+        """
+        with suppress(FileNotFoundError):
+            name, size = json.loads(self._appending.read_bytes())
+            self._cut_back(self.root / name, size)
+
+    def _cut_back(self, path: Path, size: int) -> None:
+        os.truncate(path, min(size, path.stat().st_size))
+        sync_file(path)
+        remove_durably(self._appending)
 
     def _mark(self, path: Path) -> str:
         return Version.of(path.lstat()).mark(self.name_of(path))

@@ -15,7 +15,7 @@ from upriver.engine.engine import Engine
 from upriver.engine.folder import STORE
 from upriver.engine.live import Arrived, LiveRun, Source
 from upriver.model.errors import InputError, StoreError
-from upriver.model.files import make_folder, sync_folder, write_durably
+from upriver.model.files import make_folder, remove_durably, write_durably
 from upriver.model.locks import locked
 from upriver.model.packing import pack, unpack
 from upriver.model.records import StreamContext
@@ -80,14 +80,10 @@ def read(path: Path, sources: dict[int, Source]) -> Iterator[tuple[Arrived, bool
         first += length
 
 
-def remove(path: Path) -> None:
-    path.unlink(missing_ok=True)
-    sync_folder(path.parent)
-
-
 def recover(run: LiveRun, engine: Engine) -> None:
     """Stores the messages that a crashed service left in its spool."""
-    for folder in (engine.path / STORE / _FOLDER).glob("*"):
+    # Always in one order, since `_is_stored` looks only at a source's last message.
+    for folder in sorted((engine.path / STORE / _FOLDER).glob("*")):
         sources: dict[int, Source] = {}
         # The lock is refused while the folder's owner lives.
         with suppress(InputError), locked(folder / _LOCK, 0, _FOLDER):
@@ -95,7 +91,7 @@ def recover(run: LiveRun, engine: Engine) -> None:
                 parts = [part for part, will_repeat in read(path, sources) if not will_repeat]
                 if parts and not _is_stored(engine, parts[-1]):
                     run.commit(parts)
-                remove(path)
+                remove_durably(path)
             shutil.rmtree(folder, ignore_errors=True)
 
 

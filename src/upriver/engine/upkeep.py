@@ -18,7 +18,7 @@ from upriver.engine.folder import SETTINGS, STORE, PathName, find
 from upriver.engine.live import LiveRun
 from upriver.engine.snapshot import Snapshot
 from upriver.model.errors import StoreError
-from upriver.model.files import make_folder, sync_folder, write_durably
+from upriver.model.files import make_folder, remove_durably, sync_file, sync_folder, write_durably
 from upriver.model.progress import Progress
 from upriver.model.readings import LEVELS, Level, Track
 from upriver.model.rows import CONTENT, NO_ROWS, Rows
@@ -166,10 +166,7 @@ def store_spooled(copy: Engine) -> None:
 def _finish_copy(source: Path, target: Path, attached: dict[str, Path]) -> None:
     for name, path in attached.items():
         make_folder((target / name).parent)
-        with path.open("rb") as original, (target / name).open("wb") as copy:
-            shutil.copyfileobj(original, copy)
-            copy.flush()
-            os.fsync(copy.fileno())
+        sync_file(shutil.copyfile(path, target / name))
         sync_folder((target / name).parent)
     sync_folder(target / STORE)
     # Last, so that a backup that was interrupted is not taken for a workspace.
@@ -186,7 +183,7 @@ def snapshot_with_spool(engine: Engine, target: Path) -> Iterator[Snapshot]:
             # A file that went just now may have been stored before the snapshot, or after it.
             if all(map(Path.exists, waiting)):
                 for path in spooled.keys() - waiting:
-                    spooled[path].unlink()
+                    remove_durably(spooled[path])
                 yield snapshot
                 return
 

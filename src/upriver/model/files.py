@@ -1,9 +1,10 @@
 """Files that are either whole and on the disk, or absent."""
 
+import errno
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from upriver.model.errors import InputError
@@ -59,7 +60,7 @@ def write_whole(path: Path, data: bytes, *, sync: bool = False) -> None:
 
 @contextmanager
 def replacing(output: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
-    """Yields a path to write, and the user's path, whose place it takes once it is whole."""
+    """Yields a path to write, and the user's path, whose place it takes once it is durable."""
     path = local_path(output).resolve()
     if not path.parent.is_dir():
         raise InputError(f"there is no folder {path.parent}")
@@ -68,7 +69,9 @@ def replacing(output: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
     unfinished = path.with_name(f".{path.name}{UNFINISHED}")
     try:
         yield unfinished, path
+        sync_file(unfinished)
         unfinished.replace(path)
+        sync_folder(path.parent)
     finally:
         unfinished.unlink(missing_ok=True)
 
@@ -81,10 +84,29 @@ def make_folder(folder: Path) -> None:
         sync_folder(folder.parent)
 
 
+def remove_durably(path: Path) -> None:
+    """Removes a file, if it exists, so that no power cut brings it back."""
+    with suppress(FileNotFoundError):
+        path.unlink()
+        sync_folder(path.parent)
+
+
+def sync_file(path: Path) -> None:
+    """Makes a file's bytes durable. Its name needs `sync_folder`."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
 def sync_folder(folder: Path) -> None:
-    if os.name == "posix":  # Windows cannot open a folder, and journals renames itself.
+    """Makes durable the names that were added to a folder, or taken from it."""
+    try:
         handle = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)
+    except PermissionError:  # on Windows, which journals names itself, or if it is write-only
+        return
+    try:
+        os.fsync(handle)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # as from network shares that sync only files
+            raise
+    finally:
+        os.close(handle)

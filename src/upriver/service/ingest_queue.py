@@ -8,6 +8,7 @@ from weakref import WeakSet
 
 from upriver.engine import spool
 from upriver.engine.live import Arrived, Source
+from upriver.model.files import remove_durably
 
 # Past either, senders wait. A tick then starts at once, so neither limits the rate.
 MOST_WAITING, MOST_WAITING_BYTES = 4000, 8 * 2**20
@@ -88,7 +89,7 @@ class IngestQueue:
         if file:
             self._spooled_bytes -= file.size
             with suppress(OSError):
-                spool.remove(file.path)
+                remove_durably(file.path)
         return sum(len(part.messages) for part in taken)
 
     def close(self) -> None:

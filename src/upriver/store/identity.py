@@ -5,6 +5,8 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
+from upriver.model.files import sync_folder
+
 ID_LENGTH = 16
 _FILE = "identity"  # in the store's folder; it is empty
 
@@ -18,6 +20,7 @@ def holder_id(store_folder: Path) -> str | None:
     path = store_folder / _FILE
     with suppress(OSError):
         path.touch(exist_ok=False)
+        sync_folder(store_folder)
     try:
         about = path.stat()
     except OSError:

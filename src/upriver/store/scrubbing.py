@@ -5,13 +5,16 @@ import shutil
 from collections import Counter
 from collections.abc import Collection
 from hashlib import sha256
+from pathlib import Path
 
 from upriver.model.approvals import APPROVAL, ApprovedSeries
+from upriver.model.files import sync_folder
 from upriver.model.products import Product
 from upriver.model.progress import Progress
 from upriver.model.readings import LEVELS
 from upriver.model.spans import END
 from upriver.model.units import converts, is_same_unit
+from upriver.store.blobs import FOLDERS
 from upriver.store.staging import clear_abandoned
 from upriver.store.storage import OBJECTS
 from upriver.store.store import Store
@@ -162,3 +165,10 @@ def delete_copies(store: Store) -> None:
     scratch = store.folder.parent.glob(".verify-*")
     for folder in (*(store.folder / name for name in _COPIES), *scratch):
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def sync_removals(store: Store) -> None:
+    """Keeps a power cut from bringing back any file that the store has removed."""
+    folder = store.folder
+    for each in (folder.parent, folder, *filter(Path.is_dir, (folder / name for name in FOLDERS))):
+        sync_folder(each)

@@ -7,7 +7,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
 from upriver.model.errors import InputError, NotFoundError, nearest_or_all
-from upriver.model.files import write_whole
+from upriver.model.files import write_durably
 from upriver.model.progress import Progress, silent
 from upriver.store import holders
 from upriver.store.blobs import Blobs
@@ -118,5 +118,5 @@ def _unused_since(blobs: Blobs, names: list[str], now: int, *, dry_run: bool) ->
         known = json.loads(path.read_bytes())
     since = {name: min(known.get(name, now), now) for name in names}
     if not dry_run:
-        write_whole(path, json.dumps(since).encode())
+        write_durably(path, json.dumps(since).encode())
     return since

@@ -12,7 +12,14 @@ from power.site import SMALL_BLOBS, Scenario, Site, Step, contents, has
 
 import upriver
 
-DOUBLE = {"kind": "calibration", "device": "d", "channel": "x", "equation": "linear", "m": 2, "b": 0}
+DOUBLE = {
+    "kind": "calibration",
+    "device": "d",
+    "channel": "x",
+    "equation": "linear",
+    "m": 2,
+    "b": 0,
+}
 MASK = {"kind": "mask", "device": "d", "channel": "x", "from": at(2), "until": at(4)}
 
 
@@ -21,7 +28,7 @@ def noise(rows, seed=0):
     return [random.random() for _ in range(rows)]
 
 
-X = noise(60)
+X, LARGE = noise(60), noise(34_000)  # The second has too many rows for the tail.
 DOUBLED = [2 * x for x in X]
 MASKED = [*DOUBLED[:2], None, None, *DOUBLED[4:]]
 
@@ -79,14 +86,19 @@ def observe_state(site):
         "acknowledged": [problem.id for problem in workspace.problems() if problem.acknowledged],
         "told": sum(problem["stage"] == "told" for problem in problems),
         "means": workspace.query("d", every="1d").write_csv(),
-        "series": workspace.series().write_csv(),
+        "series": workspace.series().rows(),
     }
 
 
 def with_an_alert(site):
-    site.init(alert={"ops": {"url": {"env": "OPS_URL"}}})
-    site.ingest("d", table(noise(6000)))
-    site.workspace.compact()
+    """Its problem is that the data is stale."""
+    site.init(alert={"ops": {"url": {"env": "OPS_URL"}, "after": "0s"}})
+    site.ingest("d", table(LARGE))
+
+
+def summarise(site):
+    observe_state(site)
+    assert any(site.path.glob("store/summaries/*"))
 
 
 def send_alerts(site):
@@ -127,7 +139,14 @@ SCENARIOS = [
         ],
         patches=SMALL_BLOBS,
     ),
-    Scenario("large-file", Site.init, [ingest("a large file", "d", noise(34_000))]),
+    Scenario(
+        "large-file",
+        Site.init,
+        [
+            ingest("a large file", "d", LARGE),
+            add_rule(DOUBLE, has("d", "x", [2 * x for x in LARGE])),
+        ],
+    ),
     Scenario(
         "rules",
         with_a_file,
@@ -154,7 +173,7 @@ SCENARIOS = [
         "small-state",
         with_an_alert,
         [
-            Step("summaries", observe_state, is_seen=False),
+            Step("summarise", summarise, is_seen=False),
             Step("add a token", lambda s: s.workspace.add_token("a", "read"), may_repeat=False),
             Step("revoke it", lambda site: site.workspace.revoke_token("a"), may_repeat=False),
             Step("send alerts", send_alerts),

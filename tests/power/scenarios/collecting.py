@@ -9,7 +9,7 @@ from contextlib import closing
 from helpers import TOA5_HEADER, table, toa5_rows
 from lakes import git
 from power.scenarios.changes import DOUBLE, X
-from power.site import SMALL_BLOBS, Scenario, Step, contents, has, values
+from power.site import SMALL_BLOBS, Scenario, Step, contents, has, values, verify
 from servers import free_port
 
 from upriver.engine import spool
@@ -18,7 +18,12 @@ from upriver.service.once import collect_once
 from upriver.workspace import engine_of
 
 QUICK = {"tick": "10ms"}
-SHORT_TAIL = {"upriver.store.store.TAIL_COMMITS": 3, "upriver.store.history.TICKS_PER_PACK": 2}
+# So that a few ticks flush the tail, and start SQLite's log again over its old pages.
+SHORT_TAIL = {
+    "upriver.store.store.TAIL_COMMITS": 3,
+    "upriver.store.history.TICKS_PER_PACK": 2,
+    "upriver.store.database._CHECKPOINT_PAGES": 20,
+}
 FIRST_SECOND = 1_700_000_000
 
 
@@ -35,7 +40,7 @@ def observe_messages(site):
     """Stores what waits in the spool, as a service does when it starts."""
     workspace, engine = site.workspace, engine_of(site.workspace)
     spool.recover(LiveRun(engine, decodes=True), engine)
-    assert workspace.verify().problems == []
+    verify(workspace)
     with engine.snapshot():
         messages = sorted(message.data for message in engine.feed().messages(after=0, most=100))
     return {"workspace": {"messages": messages, "values": values(workspace)}}

@@ -52,7 +52,8 @@ def make_backups(site):
 def observe_series(site):
     listed = site.workspace.backups()["usb"]
     if listed:
-        assert site.workspace.verify_backups().problems == []
+        problems = site.workspace.verify_backups().problems
+        assert not problems, problems
     record = BackupRecord.read(site.path, "usb", chosen_backups(site.path, "usb")["usb"])
     return {
         "workspace": contents(site.workspace),
@@ -80,9 +81,12 @@ def observe_exports(site):
     for name, read in (("d.csv", pl.read_csv), ("d.parquet", pl.read_parquet)):
         if (path := site.disk / "exports" / name).exists():
             found[name] = read(path)["value"].to_list()
-    if (folder := site.disk / "edi/edi.7.1").exists():
+    # For a moment, a package that is being replaced has only a hidden name.
+    for folder in [*site.disk.glob("edi/edi.7.1"), *site.disk.glob("edi/.*.former")][:1]:
         listed = package.listed_files(folder)
-        assert listed and listed == {name: package.digest(folder / name, "sha256") for name in listed}
+        assert listed and listed == {
+            name: package.digest(folder / name, "sha256") for name in listed
+        }
         found["package"] = (folder / package.TABLE).read_text()
     return found
 

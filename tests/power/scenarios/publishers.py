@@ -3,7 +3,6 @@
 import json
 import shutil
 import time
-from contextlib import suppress
 
 from helpers import TOA5_HEADER, store_of, table, toa5_rows
 from lakes import BRANCH, Lake, git, processed, rows_of
@@ -126,13 +125,12 @@ def with_wind(site):
 
 
 def observe_wind(site):
-    """Each file is a part. The index names no station that lacks its files."""
+    """Each file is a part, since each is replaced by itself."""
     root, found = site.disk / "www/wind", {"workspace": contents(site.workspace)}
     for path in root.rglob("*"):
         if is_tree_file(name := path.relative_to(root).as_posix()):
             found[name] = path.read_text()
-    with suppress(FileNotFoundError):
-        (site.disk / "wind.db").stat()
+    if (site.disk / "wind.db").exists():
         found["stations"] = StationRegistry(site.disk / "wind.db").entries() or None
     return found
 

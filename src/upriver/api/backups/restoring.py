@@ -85,7 +85,7 @@ def restore(
         _refuse_existing(target, names)
         for part in names:
             (scratch / part).rename(target / part)
-        sync_folder(target)
+            sync_folder(target)
     with Engine(target) as engine:
         upkeep.store_spooled(engine)
     return commit

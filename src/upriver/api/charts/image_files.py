@@ -13,7 +13,7 @@ from upriver.engine.engine import Engine
 from upriver.engine.folder import PathName
 from upriver.model.clocks import local_times
 from upriver.model.errors import InputError
-from upriver.model.files import local_path
+from upriver.model.files import local_path, replacing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,7 +52,8 @@ def plot(
     panels[-1].xaxis.set_major_locator(locator)
     panels[-1].xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     panels[-1].set_xlabel(f"time ({zone})")
-    figure.savefig(path, dpi=130)
+    with replacing(path) as (unfinished, _):
+        figure.savefig(unfinished, dpi=130, format=path.suffix[1:].lower())
     return path
 
 

@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 from upriver.model import computer_clock
 from upriver.model.errors import InputError
+from upriver.model.files import make_folder
 from upriver.model.locks import locked
 from upriver.model.times import format_time
 
@@ -84,6 +85,7 @@ class Component:
 @contextmanager
 def claimed(store_folder: Path, name: str) -> Iterator[None]:
     """Holds a component's lock while it runs."""
+    make_folder(store_folder / _FOLDER)  # Durably, since alerts and backups keep their state there.
     # `status` takes it for a moment to see if it is free.
     with locked(_path(store_folder, name, ".lock"), 0.5, name):
         yield
@@ -92,6 +94,7 @@ def claimed(store_folder: Path, name: str) -> Iterator[None]:
 @contextmanager
 def exclusively(store_folder: Path, name: str) -> Iterator[None]:
     """Holds a destination's lock during one task. Others wait for it."""
+    make_folder(store_folder / _FOLDER)
     with locked(_path(store_folder, name, ".turn"), _TURN_SECONDS, name):
         yield
 

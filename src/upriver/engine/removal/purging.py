@@ -71,6 +71,7 @@ def purge(engine: Engine, used_before: set[str], *, keeps_names: bool) -> Purged
     store.database.vacuum("erase")
     result.is_finished = remove_leftovers(store) and not leases.has_lapsed(store.folder)
     scrubbing.delete_copies(store)
+    scrubbing.sync_removals(store)
     if not result.is_finished:
         return result
     if has_storage:

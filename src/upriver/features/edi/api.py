@@ -12,7 +12,7 @@ from upriver.features.edi.building import BuiltPackage, build
 from upriver.features.edi.citations import DESCRIPTION
 from upriver.features.edi.description import Description, read_description, template
 from upriver.model.errors import InputError, NotFoundError
-from upriver.model.files import local_path
+from upriver.model.files import local_path, write_durably
 from upriver.model.spans import BEGINNING, END
 from upriver.model.text import plural
 from upriver.model.times import format_time, parse_time
@@ -30,7 +30,7 @@ def write_description(
     text = template(_known_devices(snapshot, devices))
     if path.exists():
         raise InputError(f"{path} exists already")
-    path.write_text(text, encoding="utf_8")
+    write_durably(path, text.encode())
     return path
 
 

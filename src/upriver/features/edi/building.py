@@ -152,15 +152,17 @@ def _replacing(target: Path, *, replace: bool) -> Iterator[Path]:
             f"{foreign[0]} is no part of a package, and replacing it would remove that"
         )
     folder = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
+    former = folder.with_name(f"{folder.name}.former")
     make_folder(folder)
     try:
         yield folder
-        if target.exists():
-            shutil.rmtree(target)
+        if target.exists():  # In one step, so that no half of it is left under its name.
+            target.rename(former)
         folder.rename(target)
         sync_folder(target.parent)
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        for each in (folder, former):
+            shutil.rmtree(each, ignore_errors=True)
 
 
 def _code_meanings(about: Description, tables: list[PackageTable]) -> dict[str, str]:

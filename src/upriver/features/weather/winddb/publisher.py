@@ -20,7 +20,7 @@ from upriver.features.weather.winddb.tree import Sample, Station, Tree
 from upriver.model import computer_clock
 from upriver.model.descriptions import DeviceRule
 from upriver.model.errors import InputError, nearest
-from upriver.model.files import local_path
+from upriver.model.files import local_path, make_folder
 from upriver.model.readings import JSON_MARK, Flag, Track
 from upriver.model.rows import Rows
 from upriver.model.rules import Duration, Name, is_glob, matches
@@ -61,7 +61,7 @@ class WinddbPublisher(SyncingPublisher[WinddbSettings]):
     def sync(self, context: SyncContext) -> Synced:
         settings = self.settings
         files = Tree(self.folder / local_path(settings.url), settings.callback, settings.indent)
-        files.folder.mkdir(parents=True, exist_ok=True)
+        make_folder(files.folder)
         index: dict[str, tuple[Station, list[str]]] = {}
         with context.engine.snapshot() as snapshot:
             reader = _WeatherReader(snapshot, settings)

@@ -67,6 +67,7 @@ class StationRegistry:
         try:
             with closing(sqlite3.connect(self.path)) as database, database:
                 database.text_factory = lenient_text
+                database.execute("PRAGMA synchronous = extra")  # or a power cut can undo a commit
                 if self.is_blank:
                     database.execute(_TABLE)
                 yield database

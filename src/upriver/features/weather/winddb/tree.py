@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from upriver.features.weather.winddb.capabilities import CAPABILITIES
 from upriver.model.errors import InputError
-from upriver.model.files import write_whole
+from upriver.model.files import make_folder, sync_folder, write_whole
 
 Sample = tuple[int, float]  # Unix seconds, and a finite value
 Samples = Mapping[str, Iterable[Sample]]  # by capability, such as "wspeed/avg"
@@ -87,7 +87,7 @@ class Tree:
             station._asdict() | {"caps": [c.split("/") for c in CAPABILITIES if c in capabilities]}
             for station, capabilities in sorted(stations, key=lambda entry: entry[0].id)
         ]
-        self._write(self.folder / "index.json", entries)
+        self._write(self.folder, {"index.json": entries})
 
     def listed(self) -> dict[str, list[str]]:
         """Returns the stations in the present index, with their capabilities."""
@@ -125,22 +125,29 @@ class Tree:
 
     def _write_samples(self, folder: Path, capability: str, samples: list[Sample]) -> None:
         rows = [{"tstamp": time, "svalue": value} for time, value in samples]
-        (folder / capability).mkdir(parents=True, exist_ok=True)
-        for name, shown in (("samples.json", rows), ("latest.json", rows[:1])):
-            content = {"samples": shown, "sample_type": capability.split("/")}
-            self._write(folder / capability / name, content)
+        make_folder(folder / capability)
+        contents = {
+            name: {"samples": shown, "sample_type": capability.split("/")}
+            for name, shown in (("samples.json", rows), ("latest.json", rows[:1]))
+        }
+        self._write(folder / capability, contents)
 
-    def _write(self, path: Path, content: object) -> None:
-        text = json.dumps(content, indent=self._indent, allow_nan=False)
-        self._replace(path, text.encode())
-        self._replace(path.with_suffix(".jsonp"), f"{self._callback}({text});".encode())
+    def _write(self, folder: Path, contents: Mapping[str, object]) -> None:
+        """Writes some JSON files and their JSONP twins durably, with one sync of their folder."""
+        changed_before = self.changed
+        for name, content in contents.items():
+            text, path = json.dumps(content, indent=self._indent, allow_nan=False), folder / name
+            self._replace(path, text.encode())
+            self._replace(path.with_suffix(".jsonp"), f"{self._callback}({text});".encode())
+        if self.changed > changed_before:
+            sync_folder(folder)
 
     def _replace(self, path: Path, data: bytes) -> None:
-        """Writes a file if it differs, without a sync: the next export restores a lost one."""
+        """Writes a file if it differs."""
         with suppress(FileNotFoundError):
             if path.read_bytes() == data:
                 return
-        write_whole(path, data)
+        write_whole(path, data, sync=True)
         self.changed += 1
 
     def _remove(self, folder: Path, capability: str) -> None:
@@ -151,6 +158,8 @@ class Tree:
         with suppress(OSError):  # A folder stays if anything else is in it.
             for emptied in (folder / capability, (folder / capability).parent, folder):
                 emptied.rmdir()
+        places = (folder / capability, *(folder / capability).parents)
+        sync_folder(next(filter(Path.is_dir, places)))
 
 
 _UNREADABLE = (FileNotFoundError, ValueError, TypeError, KeyError)
