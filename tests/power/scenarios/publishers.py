@@ -47,7 +47,7 @@ def read_archive(site, archive):
     steps = [*archive.folder.glob("_steps/*.json")]
     assert bookmark(site).get("step", 0) <= len(steps), "the bookmark is ahead of the archive"
     assert len(archive.runs()) == len(steps)
-    return archive.rows()
+    return archive.rows() if steps else []
 
 
 def read_iceberg(_site, iceberg):
