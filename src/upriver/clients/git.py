@@ -120,7 +120,11 @@ class Repository:
     def _make_whole(self) -> None:
         """Makes the copy, or starts it afresh if a power cut has broken it. Once a boot will do."""
         boot, checked = computer_clock.read().boot.encode(), self.folder / _CHECKED
-        if checked.is_file() and checked.read_bytes() == boot:
+        if (
+            (self.folder / "objects").is_dir()
+            and checked.is_file()
+            and checked.read_bytes() == boot
+        ):
             return
         if self.folder.exists():
             try:
