@@ -31,10 +31,11 @@ def _number(cell: str | float | None) -> float | None:
 def moved_columns(before: Numbers, columns: Sequence[pl.Series]) -> tuple[int, list[int]] | None:
     """Returns the first row whose columns have moved, and the place that each had before."""
     records = columns[_RECORD].cast(pl.Float64, strict=False).to_numpy()
-    last = before[_RECORD] if before else None
-    steps = np.diff(records, prepend=math.nan if last is None else last)
     # Rows that are only sent again step back too, but not to the start.
-    for row in np.flatnonzero((steps < 0) & (records == 0)).tolist():
+    for row in np.flatnonzero(records == 0).tolist():
+        is_restart = records[row - 1] > 0 if row else before and before[_RECORD]
+        if not is_restart:
+            continue
         earlier = numbers_in_row(columns, row - 1) if row else before
         if order := _order(earlier, numbers_in_row(columns, row)):
             return row, order

@@ -90,8 +90,11 @@ def earlier_century(clock: Clock, sample: Sample, whole_columns: WholeColumns) -
     sampled = _read(clock, sample)[0].cast(pl.Datetime("ns")).dt.year()
     if not (sampled >= dates.NEAR_FUTURE_YEAR).any():
         return None
-    written = pl.concat(clock.read(part)[0] for part in whole_columns(clock.columns))
+    parts = (part for part in whole_columns(clock.columns) if part.keys() >= {*clock.columns})
+    written = pl.concat(clock.read(part)[0] for part in parts)
     years = written.drop_nulls().cast(pl.Datetime("ns")).dt.year()
+    if years.is_empty():
+        return None
     moved = years - 100 * (years >= years[0]).cast(pl.Int32)
     runs_on = moved.is_sorted() and not years.is_sorted()
     return int(moved[0]) if runs_on and (moved.diff() <= 1).all() else None
