@@ -90,6 +90,7 @@ def test_short_years_that_have_not_come_are_asked_about(year, workspace, write):
 
 QUESTIONS = {
     "one day with a short year": (made("time,x", "{t:%y/%m/%d %R},1", 5), "ambiguous_date_order"),
+    "open dates beside a cut one": ("Date,x\n03/04/2,1\n03/04/2023,2\n", "ambiguous_date_order"),
     "tables side by side": (made("amser,a,pryd,b", lambda t, n: f"{t},1.5,{t - (40 - n / 2) * DAY},2"), "two_time_columns"),
     "digits that spell a date": (made("time,x", "{t:%y%m%d%H%M},1"), "unclear_count"),
     "rounded Unix times": (made("time,x", "1.678{n:02}E+12,1"), "unclear_count"),

@@ -245,8 +245,9 @@ def possible_orders(
     )
     if len(fitting) > 1 and disputed.is_empty():
         return {}
-    example = table.drop_nulls() if disputed.is_empty() else disputed
-    return {order: times.format_written(example[order][0])[:10] for order in fitting}
+    # A damaged date may exist in only some of the orders.
+    examples = pl.concat([disputed.drop_nulls(), table.drop_nulls(), table])
+    return {order: times.format_written(examples[order].drop_nulls()[0])[:10] for order in fitting}
 
 
 def is_in_order(written: pl.Series) -> bool:
