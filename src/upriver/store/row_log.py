@@ -11,6 +11,7 @@ It learns the tables from the schema, by these conventions:
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import apsw
@@ -35,7 +36,7 @@ class TableSchema:
     numbers: dict[int, str]  # the places of the columns that hold some table's numbers
     own_number: int | None  # the place of an `id` that may change
 
-    @property
+    @cached_property
     def by_key(self) -> str:
         """The condition that picks one row."""
         names = ["rowid"] if self.key is None else [self.columns[place] for place in self.key]

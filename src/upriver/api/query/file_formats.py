@@ -23,7 +23,7 @@ Quoting = Literal["necessary", "non_numeric"]
 # A spreadsheet runs a cell that starts like this. A number with a sign is only a number.
 _FORMULA = r"^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|^[\t\r]"
 _UNSAFE_IN_JSON = re.compile(r'[,;][ "\\]*[=+\-@\uff1d\uff0b\uff0d\uff20]|[^\S \n]')
-_FEW_CELLS = 100
+_FEW_CELLS, _CELLS_AT_ONCE = 100, 350_000
 _NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 
 
@@ -54,7 +54,8 @@ def in_slices(frames: Frames) -> Iterator[pl.DataFrame]:
     An empty one stays, for its columns.
     """
     for frame in frames:
-        yield from frame.iter_slices(50_000) if frame.height else [frame]
+        rows = max(_CELLS_AT_ONCE // max(frame.width, 1), 1000)
+        yield from frame.iter_slices(rows) if frame.height else [frame]
 
 
 def _may_hold_formulas(column: pl.Series) -> bool:
