@@ -62,7 +62,7 @@ def _may_hold_formulas(column: pl.Series) -> bool:
     """Tells quickly. A column of names has few distinct cells, and is cleared by those."""
     if column.dtype != pl.String or column.null_count() == len(column):
         return False
-    distinct = column.unique() if (first := column.min()) != column.max() else [first]
+    distinct = column.unique() if (first := column.min()) != column.max() else [str(first)]
     return len(distinct) > _FEW_CELLS or any(re.match(_FORMULA, cell or "") for cell in distinct)
 
 
