@@ -1,13 +1,21 @@
-"""The Python API: one class over the functions in `upriver.api`.
+"""The Python API: one flat class, whose methods only pass their arguments on.
 
-Each method imports what it needs, so that a small query does not load the code that ingests.
+The work is done in `upriver.api` and the features. Each method imports what it needs, so that a
+small query does not load the code that ingests.
+
+The methods stand under the headings of docs/reference/python.md, in this order:
+
+    Files                        Review                 Tokens
+    Values                       Approval               Boats
+    Charts                       History                Hazards
+    Rules                        Problems and alerts    Data packages
+    Sites, visits and ratings    Upkeep
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -16,7 +24,6 @@ import polars as pl
 from upriver.engine.engine import Engine
 from upriver.engine.folder import PathName
 from upriver.engine.snapshot import CommitLike
-from upriver.model.errors import InputError
 from upriver.model.progress import Progress
 from upriver.model.times import TimeLike
 
@@ -422,56 +429,14 @@ class Workspace:
         with self._engine.snapshot() as snapshot:
             return positions(snapshot, device, options, every)
 
-    def deployments(
-        self,
-        name: str | None = None,
-        *,
-        at: TimeLike | None = None,
-        as_of: CommitLike | None = None,
-    ) -> list[DeploymentPeriod]:
-        """Lists what stood at a site, or where an instrument has been; without a name, all.
-
-        With `at`, it lists only the deployments of that time.
-        """
-        from upriver.api.sites import list_deployments
-
-        with self._engine.snapshot() as snapshot:
-            return list_deployments(snapshot, name, at, as_of)
-
-    def device_name(self, name: str) -> str:
-        """Returns the own vessel's name for `self` or `vessels.self`, or else the name itself."""
-        with self._engine.snapshot() as snapshot:
-            return snapshot.device_name(name)
-
-    def ais_targets(self) -> list[str]:
-        """Lists the devices that are known only because a receiver heard them."""
-        with self._engine.snapshot() as snapshot:
-            return snapshot.passing_devices()
-
-    def targets(self, search: str = "") -> list[AisTarget]:
-        """Describes AIS targets, the last heard first. `search` is a name, call sign or MMSI."""
-        from upriver.features.marine.target_list import list_targets
-
-        with self._engine.snapshot() as snapshot:
-            return list_targets(snapshot, search)
-
-    def stations(self) -> list[StationPosition]:
-        """Lists the devices and sites, each with the position that a rule or its last fix gives."""
-        from upriver.api.maps.stations import stations
-
-        with self._engine.snapshot() as snapshot:
-            return stations(snapshot)
-
     def zone(
         self, device: str, name: str | None = "device", *, as_of: CommitLike | None = None
     ) -> str:
         """Returns the device's zone, or the zone with another `name` as Upriver spells it."""
-        from upriver.api.query.options import prepare, zone_named
+        from upriver.api.query.options import zone_as_of
 
         with self._engine.snapshot() as snapshot:
-            if as_of is None or name not in ("device", "local"):
-                return zone_named(snapshot, device, name)
-            return prepare(snapshot, device, [], {"timezone": name, "as_of": as_of}).zone
+            return zone_as_of(snapshot, device, name, as_of)
 
     # Charts
 
@@ -563,32 +528,25 @@ class Workspace:
 
         return add_rules(self._engine, rules, stack=stack, propose=propose, dry_run=dry_run)
 
-    def preview(
+    def end_rule(
         self,
-        rules: Rules,
-        device: str,
-        *channels: str,
-        start: TimeLike | None = None,
+        rule: int,
+        *,
+        until: TimeLike | None = None,
         through: TimeLike | None = None,
-        buckets: int = BUCKETS,
         stack: bool = False,
-    ) -> Preview:
-        """Does a dry run of `add_rules`, and draws the chart as it would then be."""
-        from upriver.api.charts.charts import preview
+        dry_run: bool = False,
+    ) -> Change:
+        """Ends a rule, such as a deployment, at a time. It still holds before that."""
+        from upriver.api.rules.adding import end_rule
 
-        options = _range(start, None, through)
-        return preview(self._engine, rules, device, channels, options, buckets=buckets, stack=stack)
+        return end_rule(self._engine, rule, until, through, stack=stack, dry_run=dry_run)
 
-    @contextmanager
-    def as_previewed(self, preview: str | None) -> Iterator[None]:
-        """Refuses the change inside the block unless it is the one whose dry run gave `preview`."""
-        from upriver.engine.previews import PreviewToken
+    def revoke(self, *rules: int, reason: str | None = None, dry_run: bool = False) -> Change:
+        """Takes rules out of force, by their ids. Their revisions stay in the history."""
+        from upriver.api.rules.adding import revoke
 
-        self._engine.previewed = None if preview is None else PreviewToken.parse(preview)
-        try:
-            yield
-        finally:
-            self._engine.previewed = None
+        return revoke(self._engine, rules, reason, dry_run=dry_run)
 
     def import_rules(
         self,
@@ -625,25 +583,32 @@ class Workspace:
             extend=extend, stack=stack, propose=propose, dry_run=dry_run,
         )  # fmt: skip
 
-    def end_rule(
+    def preview(
         self,
-        rule: int,
-        *,
-        until: TimeLike | None = None,
+        rules: Rules,
+        device: str,
+        *channels: str,
+        start: TimeLike | None = None,
         through: TimeLike | None = None,
+        buckets: int = BUCKETS,
         stack: bool = False,
-        dry_run: bool = False,
-    ) -> Change:
-        """Ends a rule, such as a deployment, at a time. It still holds before that."""
-        from upriver.api.rules.adding import end_rule
+    ) -> Preview:
+        """Does a dry run of `add_rules`, and draws the chart as it would then be."""
+        from upriver.api.charts.charts import preview
 
-        return end_rule(self._engine, rule, until, through, stack=stack, dry_run=dry_run)
+        options = _range(start, None, through)
+        return preview(self._engine, rules, device, channels, options, buckets=buckets, stack=stack)
 
-    def revoke(self, *rules: int, reason: str | None = None, dry_run: bool = False) -> Change:
-        """Takes rules out of force, by their ids. Their revisions stay in the history."""
-        from upriver.api.rules.adding import revoke
+    @contextmanager
+    def as_previewed(self, preview: str | None) -> Iterator[None]:
+        """Refuses the change inside the block unless it is the one whose dry run gave `preview`."""
+        from upriver.engine.previews import PreviewToken
 
-        return revoke(self._engine, rules, reason, dry_run=dry_run)
+        self._engine.previewed = None if preview is None else PreviewToken.parse(preview)
+        try:
+            yield
+        finally:
+            self._engine.previewed = None
 
     def rules(
         self, device: str | None = None, *, as_of: CommitLike | None = None, history: bool = False
@@ -664,42 +629,30 @@ class Workspace:
         with self._engine.snapshot() as snapshot:
             return export_rules(snapshot.at(as_of), device)
 
-    # Ratings
+    # Sites, visits and ratings
 
-    def rating(
-        self, device: str, channel: str = "discharge", *, as_of: CommitLike | None = None
-    ) -> RatingReport:
-        """Lists a channel's ratings and shifts, and sets each gauging against its rating."""
-        from upriver.api.ratings.report import rating_report
+    def stations(self) -> list[StationPosition]:
+        """Lists the devices and sites, each with the position that a rule or its last fix gives."""
+        from upriver.api.maps.stations import stations
 
         with self._engine.snapshot() as snapshot:
-            return rating_report(snapshot.at(as_of), device, channel)
+            return stations(snapshot)
 
-    def fit_rating(
+    def deployments(
         self,
-        device: str,
-        stage: str,
+        name: str | None = None,
         *,
-        channel: str = "discharge",
-        start: TimeLike | None = None,
-        until: TimeLike | None = None,
-        offset: float | None = None,
-        valid_from: TimeLike | None = None,
-        unit: str | None = None,
-    ) -> RatingFit:
-        """Fits c · (stage - e) ^ beta to the gaugings in a range. `offset` fixes e.
+        at: TimeLike | None = None,
+        as_of: CommitLike | None = None,
+    ) -> list[DeploymentPeriod]:
+        """Lists what stood at a site, or where an instrument has been; without a name, all.
 
-        It changes nothing. Give its `rule`, which starts at `valid_from`, to `add_rules`.
+        With `at`, it lists only the deployments of that time.
         """
-        from upriver.api.ratings.fitting import fit_rating
+        from upriver.api.sites import list_deployments
 
         with self._engine.snapshot() as snapshot:
-            return fit_rating(
-                snapshot, device, stage, channel=channel, start=start, until=until, offset=offset,
-                valid_from=valid_from, unit=unit,
-            )  # fmt: skip
-
-    # Visits
+            return list_deployments(snapshot, name, at, as_of)
 
     def add_visit(
         self,
@@ -754,6 +707,39 @@ class Workspace:
         with self._engine.snapshot() as snapshot:
             return list_residuals(*selection(snapshot, device, channels, start, until, as_of))
 
+    def rating(
+        self, device: str, channel: str = "discharge", *, as_of: CommitLike | None = None
+    ) -> RatingReport:
+        """Lists a channel's ratings and shifts, and sets each gauging against its rating."""
+        from upriver.api.ratings.report import rating_report
+
+        with self._engine.snapshot() as snapshot:
+            return rating_report(snapshot.at(as_of), device, channel)
+
+    def fit_rating(
+        self,
+        device: str,
+        stage: str,
+        *,
+        channel: str = "discharge",
+        start: TimeLike | None = None,
+        until: TimeLike | None = None,
+        offset: float | None = None,
+        valid_from: TimeLike | None = None,
+        unit: str | None = None,
+    ) -> RatingFit:
+        """Fits c · (stage - e) ^ beta to the gaugings in a range. `offset` fixes e.
+
+        It changes nothing. Give its `rule`, which starts at `valid_from`, to `add_rules`.
+        """
+        from upriver.api.ratings.fitting import fit_rating
+
+        with self._engine.snapshot() as snapshot:
+            return fit_rating(
+                snapshot, device, stage, channel=channel, start=start, until=until, offset=offset,
+                valid_from=valid_from, unit=unit,
+            )  # fmt: skip
+
     def water_year(
         self,
         device: str,
@@ -788,15 +774,12 @@ class Workspace:
         It changes no value. Give an entry to `accept` or `reject`. With `propose`, each is stored
         as a proposal, and has its id in `proposal`.
         """
-        from upriver.api.review.proposing import propose_suggestions
+        from upriver.api.review.proposing import with_proposals
         from upriver.api.suggesting import suggest
 
         with self._engine.snapshot() as snapshot:
             found = suggest(snapshot, device, channels, start, until)
-        if not propose:
-            return found
-        ids = propose_suggestions(self._engine, found).proposed
-        return [each | {"proposal": number} for each, number in zip(found, ids, strict=True)]
+        return with_proposals(self._engine, found) if propose else found
 
     def proposals(self, device: str | None = None, *, decided: bool = False) -> list[Proposal]:
         """Lists the proposals that wait, oldest first. With `decided`, it lists all."""
@@ -877,6 +860,8 @@ class Workspace:
         return preview_decision(
             self._engine, subject, adjust, stack=stack, zoom=zoom, buckets=buckets
         )
+
+    # Approval
 
     def approve(
         self,
@@ -961,14 +946,10 @@ class Workspace:
 
         Given only a record's id or number, it traces each value that came from that record.
         """
-        from upriver.api.history.tracing import trace_at
+        from upriver.api.history.tracing import trace
 
         with self._engine.snapshot() as snapshot:
-            if channel is None and time is None:
-                return [*islice(snapshot.at(as_of).trace_record(device), limit)]
-            if channel is None or time is None:
-                raise InputError("give a device, a channel and a time, or only a record's id")
-            return trace_at(snapshot, str(device), channel, time, as_of)[:limit]
+            return trace(snapshot, device, channel, time, as_of, limit)
 
     def log(self, limit: int | None = None, *, before: int | None = None) -> list[dict[str, Any]]:
         """Lists commits, newest first, each with its records, its rules and its run's lineage."""
@@ -1017,7 +998,7 @@ class Workspace:
 
         return undo(self._engine, commit, reason, dry_run=dry_run)
 
-    # Upkeep
+    # Problems and alerts
 
     def status(self) -> Status:
         """Reports gaps, conflicts, bytes that gave no readings, lag, and how the service is."""
@@ -1078,6 +1059,8 @@ class Workspace:
 
         return send_test(self.path, name)
 
+    # Upkeep
+
     def run(
         self,
         device: str | None = None,
@@ -1105,7 +1088,7 @@ class Workspace:
     ) -> Verification:
         """Checks every checksum. With `rebuild`, it compares all values with a run from scratch.
 
-        `repair` first mends what is damaged, with the help of a `backup` if one is given.
+        `repair` first repairs what is damaged, with the help of a `backup` if one is given.
         """
         from upriver.api.upkeep import verify
 
@@ -1133,7 +1116,7 @@ class Workspace:
         return list_backups(self.path, name)
 
     def verify_backups(self, name: str | None = None) -> BackupsVerified:
-        """Reads every backup that is kept, and restores each entry's newest on trial."""
+        """Reads every backup that is kept, and tests that each entry's newest can be restored."""
         from upriver.api.backups.entries import verify_backups
 
         return verify_backups(self._engine, name)
@@ -1187,6 +1170,8 @@ class Workspace:
         names = [records] if isinstance(records, int | str) else records
         return erase(self._engine, names, reason=reason, containing=containing, dry_run=dry_run)
 
+    # Tokens
+
     def add_token(self, name: str, *scopes: str) -> str:
         """Makes a token for the HTTP server. Only its hash is stored, so it is shown just once."""
         from upriver.api.tokens import add_token
@@ -1203,7 +1188,24 @@ class Workspace:
         """Removes a token. A running service refuses it from its next request."""
         self._engine.tokens.revoke(name)
 
-    # Signal K
+    # Boats
+
+    def device_name(self, name: str) -> str:
+        """Returns the own vessel's name for `self` or `vessels.self`, or else the name itself."""
+        with self._engine.snapshot() as snapshot:
+            return snapshot.device_name(name)
+
+    def ais_targets(self) -> list[str]:
+        """Lists the devices that are known only because a receiver heard them."""
+        with self._engine.snapshot() as snapshot:
+            return snapshot.passing_devices()
+
+    def targets(self, search: str = "") -> list[AisTarget]:
+        """Describes AIS targets, the last heard first. `search` is a name, call sign or MMSI."""
+        from upriver.features.marine.target_list import list_targets
+
+        with self._engine.snapshot() as snapshot:
+            return list_targets(snapshot, search)
 
     def access_requests(self) -> pl.DataFrame:
         """Lists the devices and apps that have asked for access, and wait for an answer."""

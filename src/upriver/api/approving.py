@@ -23,8 +23,8 @@ from upriver.model.readings import Flag
 from upriver.model.spans import BEGINNING, END, Span
 from upriver.model.text import plural
 from upriver.model.times import TimeLike, format_time
+from upriver.model.wording import first_few
 
-_NAMED = 3
 _LATER_CHANNEL = ""  # stands for any that does not exist yet
 
 
@@ -269,8 +269,7 @@ def _described(snapshot: Snapshot, approval: Approval) -> ApprovedRange:
 
 
 def _subject(device: str, channels: Sequence[str]) -> str:
-    more = f" and {len(channels) - _NAMED:,} more" if len(channels) > _NAMED else ""
-    return f"{device} {', '.join(channels[:_NAMED])}{more}".strip()
+    return f"{device} {first_few(channels)}".strip()
 
 
 def _in_words(span: Span) -> str:

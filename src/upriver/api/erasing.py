@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import PurePath
 
 from upriver.engine import spool
@@ -19,8 +20,9 @@ from upriver.model.errors import InputError, NotFoundError, StoreError
 from upriver.model.records import IN_ZIP, Record, Stream
 from upriver.model.text import plural
 from upriver.model.times import format_time
+from upriver.model.wording import first_few
 
-_NAMED = 5
+_listed = partial(first_few, most=5)
 
 
 @dataclass
@@ -251,8 +253,3 @@ def _written_by_people(snapshot: Snapshot, text: str) -> Iterator[str]:
 def _described(snapshot: Snapshot, record: Record) -> str:
     device = snapshot.stream(record.stream).device
     return f"{record.number} ({device}, {format_time(record.arrival)[:19]}Z)"
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more

@@ -13,6 +13,7 @@ from upriver.cli.groups import Commands
 from upriver.cli.options import AsJson
 from upriver.cli.terminal import fail_on, progress_bar, show, show_json, show_table
 from upriver.model.progress import silent
+from upriver.model.wording import megabytes
 
 if TYPE_CHECKING:
     from upriver.api.backups.restoring import ListedBackup
@@ -31,7 +32,7 @@ def make(context: typer.Context, name: Name = None, as_json: AsJson = False) -> 
     if as_json:
         show_json(result)
     for made in () if as_json else result.made:
-        sent = f"sent {_megabytes(made.sent_bytes)} of {_megabytes(made.total_bytes)} MB"
+        sent = f"sent {megabytes(made.sent_bytes)} of {megabytes(made.total_bytes)}"
         outcome = sent if made.is_new else "nothing has changed since"
         show(f"{made.name}: backup {made.number} holds commit {made.commit}; {outcome}")
     fail_on(result.problems)
@@ -51,7 +52,7 @@ def list_backups(context: typer.Context, name: Name = None, as_json: AsJson = Fa
 
 @backups.command()
 def verify(context: typer.Context, name: Name = None, as_json: AsJson = False) -> None:
-    """Read every backup, and restore the newest on trial."""
+    """Read every backup, and test that the newest can be restored."""
     with opened(context) as workspace:
         result = workspace.verify_backups(name)
     if as_json:
@@ -93,7 +94,3 @@ def _show_series(listed: "list[ListedBackup]") -> None:
     rows = [(b.number, b.time, b.commit, round(b.total_bytes / 1e6, 1), b.version) for b in listed]
     if rows:
         show_table(["number", "made", "commit", "MB", "version"], rows)
-
-
-def _megabytes(size: int) -> str:
-    return f"{size / 1e6:,.2f}"

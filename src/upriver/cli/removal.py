@@ -14,6 +14,7 @@ from upriver.cli.groups import Commands
 from upriver.cli.options import AsJson, DryRun
 from upriver.cli.reports import show_effects, show_outcome
 from upriver.cli.terminal import fail_on, show, show_json, show_table, warn
+from upriver.model.wording import megabytes
 
 if TYPE_CHECKING:
     from upriver.api.erasing import Erased
@@ -117,7 +118,7 @@ def _confirmed(preview: C, show_it: Callable[[C], None], verb: str, as_json: boo
 def _show_pruned(result: Pruned) -> None:
     if result.before:
         verbs = ("would go", "about") if result.dry_run else ("went", "which frees")
-        size = _megabytes(result.freed_bytes)
+        size = megabytes(result.freed_bytes)
         show(f"{result.rows:,} superseded rows {verbs[0]}, {verbs[1]} {size}.")
         show(f"Values can be read as of commit {result.before} and later.")
     for kept in result.kept:
@@ -129,16 +130,16 @@ def _show_pruned(result: Pruned) -> None:
 
 
 def _show_objects(found: UnusedObjects, dry_run: bool) -> None:
-    verb, size = "would go" if dry_run else "went", _megabytes(found.deleted_bytes)
+    verb, size = "would go" if dry_run else "went", megabytes(found.deleted_bytes)
     show(f"{found.deleted:,} objects {verb} from {found.url}, {size}.")
     if found.waiting_bytes:
-        show(f"{_megabytes(found.waiting_bytes)} have not been unused for --grace yet.")
+        show(f"{megabytes(found.waiting_bytes)} have not been unused for --grace yet.")
     if found.unowned_bytes:
-        show(f"{_megabytes(found.unowned_bytes)} stay, since it is not known who else needs them.")
+        show(f"{megabytes(found.unowned_bytes)} stay, since it is not known who else needs them.")
     if found.others:
         show_table(
             ["also used by", "kind", "place", "since", "stays for it"],
-            ((o.id, o.kind, o.place, o.since, _megabytes(o.held_bytes)) for o in found.others),
+            ((o.id, o.kind, o.place, o.since, megabytes(o.held_bytes)) for o in found.others),
         )
     if dry_run:
         show("A copy of this folder is known only once an upriver command has opened it.")
@@ -164,7 +165,3 @@ def _show_erased(result: Erased) -> None:
         show(f"  {copy}")
     if result.summary or not result.finishes:
         show_outcome(result)
-
-
-def _megabytes(size: int) -> str:
-    return f"{size / 1e6:,.1f} MB"

@@ -14,6 +14,7 @@ from upriver.cli.reports import report_change, show_skipped
 from upriver.cli.terminal import fail_on, say, show, show_json
 from upriver.cli.wording import with_flags
 from upriver.model.text import plural
+from upriver.model.wording import first_few
 
 if TYPE_CHECKING:
     from upriver.api.problems.problem import OpenProblem
@@ -118,8 +119,7 @@ def _show_status(found: "Status") -> None:
     if found.ais_targets:
         show(f"and {found.ais_targets} AIS targets")
     if awaited := found.awaited:
-        more = f" and {len(awaited) - _LISTED} more" if len(awaited) > _LISTED else ""
-        show(f"rules name devices that have no data yet: {', '.join(awaited[:_LISTED])}{more}")
+        show(f"rules name devices that have no data yet: {first_few(awaited, _LISTED)}")
     for report in found.undecoded:
         show(f"undecoded record {report.record}: {with_flags(report.error or '')}")
     shown = {p.name for p in found.service if p.state != "stopped" and (p.error or p.warning)}

@@ -7,9 +7,8 @@ from upriver.engine.snapshot import Snapshot
 from upriver.engine.stream_state import TEXT_ONLY, error_of
 from upriver.model.descriptions import DecodeRule
 from upriver.model.errors import ErrorDetails
-from upriver.model.records import Stream
+from upriver.model.records import BY_HAND, Stream
 
-_BY_HAND = ("ingest", "upload")  # in place of a collector, where options can be given
 _URLS_BY_HAND = ("file:", "upload:")
 # These are true of one file alone. Later files without a header borrow the names from it.
 _OF_ONE_FILE = ("start", "columns", "later_columns")
@@ -21,7 +20,7 @@ def explain(details: ErrorDetails, snapshot: Snapshot, stream: Stream, record: s
     may_have_setting = details.setting or details.code == TEXT_ONLY
     if not may_have_setting:
         return details.message()
-    began_by_hand = stream.collector in _BY_HAND
+    began_by_hand = stream.collector in BY_HAND
     if began_by_hand and snapshot.record(record).url.startswith(_URLS_BY_HAND):
         return details.message()
     from upriver.collect.wording import as_rule_command

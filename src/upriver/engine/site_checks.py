@@ -13,9 +13,9 @@ from upriver.model.rules import Revision, Rule
 from upriver.model.spans import BEGINNING
 from upriver.model.times import format_time
 from upriver.model.units import converts
+from upriver.model.wording import first_few
 from upriver.store import Store
 
-_NAMED = 3  # channels in one message
 _TO_COMPARE = "or give one `compare = true`"
 
 
@@ -182,6 +182,4 @@ def _gives_unit(rule: Rule) -> bool:
 
 
 def _listed(names: Iterable[str]) -> str:
-    ordered = sorted(names)
-    more = f" and {len(ordered) - _NAMED} more" if len(ordered) > _NAMED else ""
-    return ", ".join(ordered[:_NAMED]) + more
+    return first_few(sorted(names))

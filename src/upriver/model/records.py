@@ -14,6 +14,7 @@ Screen = Callable[[int], None]
 UNDECODED = "undecoded"  # the format of messages that are only kept
 TEXT = "text"  # the format of messages whose form is told from their content
 PLAIN_FORMATS = (TEXT, "csv", "json", "jsonl")  # Live, each of these may do without times.
+BY_HAND = ("ingest", "upload")  # in place of a collector, where options can be given
 IN_ZIP = "!/"  # in a URL, between a zip file and the member of it that was stored
 
 

@@ -6,8 +6,10 @@ from functools import cache, lru_cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from upriver.model.errors import InputError, nearest
+from upriver.model.text import plural
 
 SECOND = 10**9
+MILLISECOND = SECOND // 1000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
@@ -207,6 +209,8 @@ def format_duration(length: int) -> str:
 
 def rough_duration(length: int) -> str:
     """Words a length of time in its largest unit of which it has two: `57 years`, `90 seconds`."""
-    units = {"years": 365.25 * DAY, "days": DAY, "hours": HOUR, "minutes": MINUTE}
-    name = next((name for name, size in units.items() if length >= 2 * size), "seconds")
-    return f"{round(length / units.get(name, SECOND))} {name}"
+    if 0 < length < SECOND:
+        return f"{length / SECOND:.3g} seconds"
+    units = {"year": 365.25 * DAY, "day": DAY, "hour": HOUR, "minute": MINUTE}
+    name = next((name for name, size in units.items() if length >= 2 * size), "second")
+    return plural(round(length / units.get(name, SECOND)), name)

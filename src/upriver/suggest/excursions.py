@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from upriver.model.times import HOUR
-from upriver.suggest.findings import Cause, Finding, duration
+from upriver.model.times import HOUR, rough_duration
+from upriver.suggest.findings import Cause, Finding
 from upriver.suggest.series import Series
 
 _LONGEST, _FEWEST_ROWS = 6 * HOUR, 3
@@ -51,7 +51,7 @@ def excursions(series: Series) -> Iterator[Finding]:
             continue
         done, rows = last, slice(first, last)
         furthest = value[first + int(away[:count].argmax())]
-        length = "one reading" if count == 1 else duration(count * series.interval)
+        length = "one reading" if count == 1 else rough_duration(count * series.interval)
         evidence = (
             f"{series.name} jumps from {series.amount(line)} to {series.amount(furthest)} for "
             f"{length}, and then back to {series.amount(value[last])}"

@@ -5,8 +5,8 @@ from math import inf
 
 import numpy as np
 
-from upriver.model.times import HOUR
-from upriver.suggest.findings import Cause, Finding, duration
+from upriver.model.times import HOUR, rough_duration
+from upriver.suggest.findings import Cause, Finding
 from upriver.suggest.quantities import CONDUCTANCE, TEMPERATURE
 from upriver.suggest.series import Floats, Series, rolling_mean, runs
 
@@ -104,8 +104,8 @@ def stuck(series: Series) -> Iterator[Finding]:
         if (strength := lengths[run] / (times * usual)) > 1:
             words = (
                 f"stays at {series.amount(value[rows.start], 7)} for "
-                f"{duration(int(lengths[run]) * series.interval)}, though it seldom repeats for "
-                f"more than {duration(int(usual) * series.interval)}"
+                f"{rough_duration(int(lengths[run]) * series.interval)}, though it seldom "
+                f"repeats for more than {rough_duration(int(usual) * series.interval)}"
             )
             # The first of them was still a measurement.
             yield _mask(series, slice(rows.start + 1, rows.stop), Cause.STUCK, words, strength)

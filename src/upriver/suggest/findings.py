@@ -6,7 +6,7 @@ from math import inf, log2
 from typing import Any
 
 from upriver.model.spans import Span
-from upriver.model.times import DAY, HOUR, MINUTE, SECOND
+from upriver.model.times import HOUR
 
 
 class Cause(StrEnum):
@@ -47,14 +47,6 @@ class Finding:
             return -inf
         hours = self.span.length / HOUR * len(self.channels)
         return min(log2(self.strength), 3) - self.cause.doubt / 2 + log2(1 + hours) / 4
-
-
-def duration(length: int) -> str:
-    """Words a length of time roughly."""
-    for unit, name in ((DAY, "days"), (HOUR, "hours"), (MINUTE, "minutes")):
-        if length >= 2 * unit:
-            return f"{length / unit:.0f} {name}"
-    return f"{length / SECOND:.3g} seconds"
 
 
 def listing(names: list[str], most: int = 5) -> str:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from upriver.model.spans import Span
-from upriver.model.times import DAY, HOUR
+from upriver.model.times import DAY, HOUR, rough_duration
 from upriver.suggest.excursions import jumps
-from upriver.suggest.findings import Cause, Finding, duration
+from upriver.suggest.findings import Cause, Finding
 from upriver.suggest.quantities import LEVEL, TEMPERATURE
 from upriver.suggest.series import Series, rounded
 from upriver.suggest.visits import Visit
@@ -188,7 +188,7 @@ def _offset(series: Series, first: LevelChange, last: LevelChange) -> Finding:
     span = series.span_of(series.rows_in(Span(first.span.stop, last.span.start)))
     evidence = (
         f"{series.name} {first.words(series)}{' at a visit' if first.visit else ''}, stays apart "
-        f"for {duration(span.length)}, and then {last.words(series)}"
+        f"for {rough_duration(span.length)}, and then {last.words(series)}"
     )
     keys = {"offset": rounded((last.size - first.size) / 2, 3)}
     strength = min(first.strength, last.strength)

@@ -7,9 +7,9 @@ from math import comb, log
 import numpy as np
 
 from upriver.model.spans import Span
-from upriver.model.times import HOUR
+from upriver.model.times import HOUR, rough_duration
 from upriver.suggest.faults import rests
-from upriver.suggest.findings import Cause, Finding, duration, listing
+from upriver.suggest.findings import Cause, Finding, listing
 from upriver.suggest.quantities import STATUS, UNKNOWN
 from upriver.suggest.series import Booleans, Series, rolling_mean, runs
 
@@ -118,7 +118,7 @@ def _pauses(clock: Series, names: list[str]) -> Iterator[Visit]:
         for row in rows.tolist():
             span = Span(int(clock.time[row]) + 1, int(clock.time[row + 1]))
             yield Visit(
-                span, f"the record pauses for {duration(int(gaps[row]))}", tuple(names), False
+                span, f"the record pauses for {rough_duration(int(gaps[row]))}", tuple(names), False
             )
 
 
@@ -134,7 +134,9 @@ def held_values(series: Series, visit: Visit) -> Iterator[Finding]:
             and rows.start
             and not rests(series, held)
         ):
-            evidence = f"{visit.evidence}; the last reading is repeated for {duration(length)}"
+            evidence = (
+                f"{visit.evidence}; the last reading is repeated for {rough_duration(length)}"
+            )
             strength = length / _SHORTEST_HOLD
             yield Finding(
                 Cause.VISIT, "mask", (series.name,), series.span_of(held), evidence, strength

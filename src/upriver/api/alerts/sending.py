@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from upriver.api.alerts import wording
-from upriver.api.alerts.alerter import Alerter, AlertsSent, Clock
+from upriver.api.alerts.alerter import Alerter, AlertsSent
 from upriver.api.alerts.settings import AlertSettings, heartbeat_url, parse_alerts, reveal
 from upriver.api.problems.acknowledging import forget_acknowledgements, read_acknowledgements
 from upriver.api.problems.listing import ProblemFinder, ProblemList
@@ -18,7 +18,7 @@ from upriver.model.errors import InputError, NotFoundError, StoreError, UpriverE
 COMMAND = "alerts"  # as the caller, where no collector or publisher has run
 
 
-def send_due(engine: Engine, caller: str = COMMAND, clock: Clock | None = None) -> AlertsSent:
+def send_due(engine: Engine, caller: str = COMMAND) -> AlertsSent:
     """Looks for problems once, and sends what is due. A running service does that itself."""
     entries = parse_alerts(read_settings(engine.path), engine.path)
     with engine.snapshot() as snapshot:
@@ -26,7 +26,7 @@ def send_due(engine: Engine, caller: str = COMMAND, clock: Clock | None = None) 
             engine.path / STORE, "store"
         ):
             return AlertsSent()
-    with _looking(engine, clock) as (alerter, found):
+    with _looking(engine) as (alerter, found):
         report = alerter.send(entries, found, caller)
     forget_ended(engine, found)
     return report
@@ -40,7 +40,7 @@ def start_watching(engine: Engine, caller: str) -> None:
         and not all(map(Alerter(engine.path).has_looked, entries))
         and not is_served(engine.path / STORE, "store")
     ):
-        with _looking(engine, None) as (alerter, found):
+        with _looking(engine) as (alerter, found):
             alerter.take_in(entries, found, caller)
 
 
@@ -87,9 +87,9 @@ def check_urls(entries: Mapping[str, AlertSettings], folder: Path) -> None:
 
 
 @contextmanager
-def _looking(engine: Engine, clock: Clock | None) -> Iterator[tuple[Alerter, ProblemList]]:
+def _looking(engine: Engine) -> Iterator[tuple[Alerter, ProblemList]]:
     with exclusively(engine.path / STORE, "the alerts"):
-        alerter = Alerter(engine.path, clock)
+        alerter = Alerter(engine.path)
         with engine.snapshot() as snapshot:
             found = ProblemFinder().find(snapshot, now=alerter.now(snapshot))
         yield alerter, found

@@ -1,12 +1,30 @@
 """From a value back to its raw bytes."""
 
+from itertools import islice
+
 from upriver.engine.channels import Channel
 from upriver.engine.snapshot import CommitLike, Snapshot
 from upriver.engine.tracing import Trace
 from upriver.model import times
-from upriver.model.errors import NotFoundError
+from upriver.model.errors import InputError, NotFoundError
 from upriver.model.readings import Track
 from upriver.model.spans import Span
+
+
+def trace(
+    snapshot: Snapshot,
+    device: str | int,
+    channel: str | None,
+    time: times.TimeLike | None,
+    as_of: CommitLike | None,
+    limit: int | None,
+) -> list[Trace]:
+    """Traces the value at one time. Without a channel and a time, `device` is a record."""
+    if channel is None and time is None:
+        return [*islice(snapshot.at(as_of).trace_record(device), limit)]
+    if channel is None or time is None:
+        raise InputError("give a device, a channel and a time, or only a record's id")
+    return trace_at(snapshot, str(device), channel, time, as_of)[:limit]
 
 
 def trace_at(

@@ -5,12 +5,13 @@ from dataclasses import asdict
 from typing import Any
 
 from upriver.api.problems.episodes import DEAD_FOR
-from upriver.api.problems.facts import BY_HAND, ChannelTrouble, DeviceFacts
+from upriver.api.problems.facts import ChannelTrouble, DeviceFacts
 from upriver.api.problems.problem import OpenProblem, ProblemSurvey, Severity
 from upriver.api.problems.recent import LATE_MESSAGE
 from upriver.api.status.findings import Conflict, Gap
 from upriver.engine.snapshot import Snapshot
 from upriver.model.descriptions import DeviceRule
+from upriver.model.records import BY_HAND
 from upriver.model.text import plural
 from upriver.model.times import SECOND, format_time, parse_time
 

@@ -14,12 +14,12 @@ from upriver.api.problems.thresholds import Threshold
 from upriver.engine.snapshot import Snapshot
 from upriver.model.cadence import gaps_in
 from upriver.model.errors import InputError
+from upriver.model.records import BY_HAND
 from upriver.model.rows import NO_ROWS, Rows
 from upriver.model.rules import matches
 from upriver.model.spans import BEGINNING, END, Span, without
 from upriver.model.times import DAY, SECOND
 
-BY_HAND = ("ingest", "upload")  # in place of a collector
 LONG_AGO = 7 * DAY
 
 _LISTED_GAPS = 3

@@ -5,14 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 
 from upriver.api.ingest.reports import FileReport, describe_stream
-from upriver.api.problems.facts import BY_HAND
 from upriver.api.problems.problem import OpenProblem, ProblemSurvey
 from upriver.engine.products import PRODUCT_MAKERS
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.stream_state import StreamState
 from upriver.engine.unread_feeds import unread_feeds
 from upriver.model.products import Refused
-from upriver.model.records import Stream
+from upriver.model.records import BY_HAND, Stream
 from upriver.model.text import plural
 from upriver.model.times import DAY, format_time
 

@@ -54,6 +54,13 @@ def zone_named(snapshot: Snapshot, device: str, name: str | None) -> str:
     raise InputError(f"{device} does not have one known zone; name the zone to use")
 
 
+def zone_as_of(snapshot: Snapshot, device: str, name: str | None, as_of: CommitLike | None) -> str:
+    """Returns what `zone_named` gives for a query as of a commit."""
+    if as_of is None or name not in ("device", "local"):
+        return zone_named(snapshot, device, name)
+    return prepare(snapshot, device, [], {"timezone": name, "as_of": as_of}).zone
+
+
 def _typed_in(snapshot: Snapshot, device: str, options: QueryOptions) -> str | None:
     """Returns the zone of times that are typed without one."""
     own, shown = snapshot.rules.zone_of(device), options.get("timezone")

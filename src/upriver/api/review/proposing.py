@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from upriver.api.ingest.delivery import opener, origin_of
-from upriver.api.review.words import numbered, summary_of
+from upriver.api.review.words import summary_of
 from upriver.engine.change import Change
 from upriver.engine.engine import Engine, repeatable
 from upriver.engine.transaction import Transaction
 from upriver.model.commits import Json
 from upriver.model.proposals import PROPOSE, ProposedChange, StoredProposal
+from upriver.model.wording import numbered
 
 
 def as_proposed(transaction: Transaction, *, stack: bool) -> ProposedChange:
@@ -63,8 +64,14 @@ def propose_suggestions(engine: Engine, suggestions: Sequence[Json]) -> Change:
             for each in suggestions
         ]
         if new := [number for each in wanted if (number := _write(transaction, each))]:
-            transaction.summary = f"stored {numbered(new)}, as suggested"
+            transaction.summary = f"stored {numbered('proposal', new)}, as suggested"
     return change
+
+
+def with_proposals(engine: Engine, suggestions: Sequence[Json]) -> list[Json]:
+    """Proposes the suggestions, and returns each with its id as `proposal`."""
+    ids = propose_suggestions(engine, suggestions).proposed
+    return [each | {"proposal": number} for each, number in zip(suggestions, ids, strict=True)]
 
 
 def is_outdated_by(transaction: Transaction, change: ProposedChange) -> int | None:

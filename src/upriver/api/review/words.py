@@ -1,12 +1,9 @@
 """Proposals in the few words of a commit's summary."""
 
-from collections.abc import Sequence
-
 from upriver.model.descriptions import as_list
 from upriver.model.proposals import ProposedChange
 from upriver.model.text import plural
-
-_NAMED = 3
+from upriver.model.wording import first_few
 
 
 def summary_of(change: ProposedChange) -> str:
@@ -16,18 +13,10 @@ def summary_of(change: ProposedChange) -> str:
     if len(change.rules) == 1 and not (change.revokes or change.file):
         [rule] = change.rules
         channels = as_list(rule.get("channel") or [])
-        more = f" and {len(channels) - _NAMED} more" if channels[_NAMED:] else ""
-        names = ", ".join(channels[:_NAMED]) + more
+        names = first_few(channels)
         subject = f"{rule.get('site') or rule.get('device') or 'every device'} {names}".strip()
         revising = f"a change to rule {rule['id']}, " if "id" in rule else ""
         return f"{revising}{rule['kind']} of {subject}"
     counts = ((len(change.rules), "rule"), (len(change.revokes), "revocation"))
     words = " and ".join(plural(*pair) for pair in counts if pair[0]) or "nothing"
     return f"{words} from {change.file}" if change.file else words
-
-
-def numbered(ids: Sequence[int]) -> str:
-    """Names some proposals by their ids."""
-    if len(ids) > _NAMED:
-        return plural(len(ids), "proposal")
-    return f"proposal{'s' * (len(ids) > 1)} {', '.join(map(str, ids))}"

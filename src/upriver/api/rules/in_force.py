@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from upriver.engine.change import Change
 from upriver.engine.rulebook import Rulebook
 from upriver.model.rules import Revision, Rule, is_glob
-from upriver.model.text import plural
+from upriver.model.wording import numbered
 
 _OVERRIDING = ("edit", "flag", "order", "channel", "device", "decode")
 
@@ -66,8 +66,7 @@ def summarise(change: Change) -> str:
         ("revoked", change.revoked),
     ):
         if ids:
-            named = f"rule{'s' * (len(ids) > 1)} {', '.join(map(str, ids))}"
-            parts.append(f"{verb} {named if len(ids) <= 5 else plural(len(ids), 'rule')}")
+            parts.append(f"{verb} {numbered('rule', ids, most=5)}")
     return ", ".join(parts)
 
 

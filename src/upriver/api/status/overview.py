@@ -8,7 +8,7 @@ import numpy as np
 from upriver.api.ingest.reports import describe_stream
 from upriver.api.problems import recent, streams
 from upriver.api.problems.devices import conflicts_of, display_name, is_out_of_service
-from upriver.api.problems.facts import BY_HAND, DeviceFacts
+from upriver.api.problems.facts import DeviceFacts
 from upriver.api.problems.fleet import Fleet
 from upriver.api.problems.listing import ProblemList
 from upriver.api.problems.problem import OpenProblem
@@ -24,6 +24,7 @@ from upriver.model import times
 from upriver.model.notes import note_of, qualifier_text
 from upriver.model.products import Refused
 from upriver.model.readings import Flag
+from upriver.model.records import BY_HAND
 from upriver.model.rows import Rows
 from upriver.model.spans import Span
 

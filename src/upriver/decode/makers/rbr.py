@@ -22,7 +22,6 @@ from upriver.model.table_rows import SQLITE_FILE
 from upriver.model.text import decode_text
 
 _ROWS_AT_ONCE = 2**16
-_MILLISECOND = 10**6
 _HIDDEN = 1  # the bit of a channel's status for one that only serves to correct another
 _BURSTS = ("burstdata", "databurst", "datawave")
 
@@ -63,14 +62,14 @@ def _readings(
 ) -> Output:
     """Yields the readings in some rows. Their times are milliseconds on the logger's clock."""
     positions = pl.int_range(passed + 1, passed + 1 + len(cells), eager=True)
-    earliest, latest = times.EARLIEST // _MILLISECOND, times.LATEST // _MILLISECOND
+    earliest, latest = times.EARLIEST // times.MILLISECOND, times.LATEST // times.MILLISECOND
     is_timed = cells["time"].is_between(earliest, latest, closed="left").fill_null(False)
     yield from rejected(NO_READABLE_TIME, positions, ~is_timed, are_lost_rows=True)
     columns = [
         Column(label.channel, finite(cells[key]), position=n, unit=label.unit, serial=label.serial)
         for n, (key, label) in enumerate(labels.items(), 1)
     ]
-    written = cells["time"].set(~is_timed, 0).cast(pl.Int64) * _MILLISECOND
+    written = cells["time"].set(~is_timed, 0).cast(pl.Int64) * times.MILLISECOND
     yield rows_of(Block(written, positions, columns, zone=zone), is_timed.arg_true())
 
 

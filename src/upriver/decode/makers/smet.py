@@ -9,13 +9,13 @@ from upriver.decode.makers.described import DescribedTable, numbers_in
 from upriver.decode.table.declared import declared_by
 from upriver.decode.table.numbers import read_number
 from upriver.decode.table.profile import Profile
+from upriver.model.equations import ZERO_CELSIUS
 from upriver.model.errors import InputError
 from upriver.model.meaning import FileStation, Kind, Stamp, Traits
 
 _KEY = re.compile(r"[#\s]*(\w+)\s*=(.*)")
 _DATA = re.compile(r"[#\s]*\[DATA\]")
 _STAMPS: dict[str, Stamp] = {"beginning": "start", "end": "end"}
-_ZERO_CELSIUS = 273.15
 
 # What SMET's own fields are, once their multipliers and offsets are applied.
 _UNITS = {
@@ -124,7 +124,7 @@ class Nead(Smet):
     ) -> dict[str, str]:
         # Writers differ on whether `units` are those before scaling, so a scaled field has none.
         units = {name: stated[name] for name in stated.keys() - {*multipliers, *offsets}}
-        in_kelvin = (name for name, add in offsets.items() if add == _ZERO_CELSIUS)
+        in_kelvin = (name for name, add in offsets.items() if add == ZERO_CELSIUS)
         return dict(sorted(units.items())) | dict.fromkeys(in_kelvin, "K")
 
 

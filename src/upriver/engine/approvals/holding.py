@@ -19,11 +19,11 @@ from upriver.model.readings import Track
 from upriver.model.spans import ALWAYS, Span, common, union, within, without
 from upriver.model.text import plural
 from upriver.model.times import format_time
+from upriver.model.wording import first_few
 from upriver.store import Store
 from upriver.store.approvals import HeldRange
 
 _MEANING = ("kind", "stamp", "is_direction")
-_NAMED = 3
 
 Meanings = dict[str, list[str | bool | None]]
 
@@ -156,9 +156,7 @@ def held_warnings(held: list[HeldChange]) -> Iterator[str]:
     """Yields a sentence for each device on which a change was held."""
     for device in dict.fromkeys(each.device for each in held):
         own = [each for each in held if each.device == device]
-        names = [*dict.fromkeys(each.channel for each in own)]
-        channels = ", ".join(names[:_NAMED])
-        channels += f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+        channels = first_few([*dict.fromkeys(each.channel for each in own)])
         parts = [*dict.fromkeys(f"its {key}" for each in own for key in each.meaning)]
         if rows := sum(each.rows for each in own):
             parts.insert(0, plural(rows, "row"))

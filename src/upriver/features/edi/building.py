@@ -26,6 +26,7 @@ from upriver.model.readings import Track
 from upriver.model.spans import Span
 from upriver.model.times import format_time
 from upriver.model.version import __version__
+from upriver.model.wording import first_few
 
 _NAMED = 8  # columns in a warning
 
@@ -205,9 +206,4 @@ def _undescribed(tables: list[PackageTable]) -> list[str]:
         ],
         "no values in the range": [name for name, c in columns if not c.count],
     }
-    return [
-        f"{lack}: {', '.join(names[:_NAMED])}"
-        + f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
-        for lack, names in lacking.items()
-        if names
-    ]
+    return [f"{lack}: {first_few(names, _NAMED)}" for lack, names in lacking.items() if names]

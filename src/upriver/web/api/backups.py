@@ -25,7 +25,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
 
     @router.post("/backups/verify")
     async def verify_backups(request: Request, name: str | None = None) -> BackupsVerified:
-        """Reads every backup, and restores the newest on trial."""
+        """Reads every backup, and tests that the newest can be restored."""
         return await workspaces.call(request, lambda w: w.verify_backups(name))
 
     return router

@@ -20,7 +20,6 @@ from upriver.web.pages.kits import action_style
 from upriver.web.rule_words import moment, word_rule
 from upriver.web.wording import capitalized, channel_title, number, outcome, sentence
 
-_PERIODS = {"year": 365 * 86400, "month": 2_630_000, "day": 86400, "hour": 3600, "minute": 60}
 SYMBOLS = {
     "degc": "°C", "deg c": "°C", "degf": "°F", "deg f": "°F", "deg": "°", "degree": "°",
     "knot": "kn", "us/cm": "µS/cm",
@@ -57,10 +56,7 @@ def when(time: str, zone: str | None = None) -> Markup:
 
 
 def duration(seconds: float) -> str:
-    for name, length in _PERIODS.items():
-        if seconds >= 2 * length or (name == "minute" and seconds >= length):
-            return plural(round(seconds / length), name)
-    return plural(round(seconds), "second")
+    return times.rough_duration(round(seconds * times.SECOND))
 
 
 def ago(seconds: float) -> str:

@@ -7,9 +7,7 @@ from pydantic import Base64Bytes, BaseModel, BeforeValidator, Field, ValidationE
 
 from upriver.model.commits import Json
 from upriver.model.errors import InputError
-from upriver.model.times import LATEST, SECOND
-
-MILLISECOND = SECOND // 1000
+from upriver.model.times import LATEST, MILLISECOND
 
 _GRID = "download/grid.xml"
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from upriver.engine.attachments import find_attachment
 from upriver.engine.engine import Engine
 from upriver.engine.snapshot import Snapshot
-from upriver.features.hazards.comcat.documents import MILLISECOND, Quake
+from upriver.features.hazards.comcat.documents import Quake
 from upriver.features.hazards.events.catalog import LISTING
 from upriver.features.hazards.events.inputs import (
     DETAIL,
@@ -31,6 +31,7 @@ from upriver.model.commits import Json
 from upriver.model.errors import InputError, UpriverError
 from upriver.model.products import Product
 from upriver.model.rules import Revision
+from upriver.model.times import MILLISECOND
 
 if TYPE_CHECKING:
     from upriver.features.hazards.analysis import Layer

@@ -11,6 +11,7 @@ from upriver.features.weather.winddb.registry import StationEntry, StationRegist
 from upriver.features.weather.winddb.tree import Station, Tree, check_station_id
 from upriver.model import computer_clock
 from upriver.model.errors import InputError, UpriverError, nearest
+from upriver.model.text import plural
 from upriver.model.times import SECOND
 
 
@@ -62,9 +63,11 @@ class StationGroup:
             self.capabilities[station] = set(window.capabilities)
             self._tree.write_station(station, window.samples)
             for fault, rows in window.faults.items():
-                report.errors.append(f"{station!r}: {fault} in {_rows(rows)}, left out")
+                report.errors.append(f"{station!r}: {fault} in {plural(rows, 'row')}, left out")
             for channel, rows in window.nulls.items():
-                report.warnings.append(f"{station!r}: {channel} is null in {_rows(rows)}, left out")
+                report.warnings.append(
+                    f"{station!r}: {channel} is null in {plural(rows, 'row')}, left out"
+                )
             if not window.samples:
                 report.warnings.append(f"{station!r}: no samples in {self._minutes} minutes")
 
@@ -164,7 +167,3 @@ class Exporter:
 
 def _since(minutes: int) -> int:
     return max(computer_clock.now() // SECOND - 60 * minutes, 0)
-
-
-def _rows(count: int) -> str:
-    return f"{count} row{'s' * (count != 1)}"

@@ -60,7 +60,7 @@ export const widthOf = (range) =>
 export const axisWidth = (drawn) =>
   Math.max(...drawn.map((front) => widthOf(ranges(drawn, front).range)));
 
-export const axisStyle = () => ({
+const axisStyle = () => ({
   gridcolor: colour("grid"),
   zeroline: false,
   tickfont: { size: 11, color: colour("quiet") },
