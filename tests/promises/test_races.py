@@ -344,9 +344,9 @@ def test_a_merge_keeps_what_is_withdrawn_while_it_works(station, monkeypatch):
         store_of(station.workspace).flush()
     merge, late = compaction.merge, [("a", 1, 4)]
 
-    def merge_and_interfere(database, *rest):
-        merge(database, *rest)
-        if "corrected" in rest and late:
+    def merge_and_interfere(*given):
+        merge(*given)
+        if "corrected" in given and late:
             station.tick(late.pop())
 
     monkeypatch.setattr(compaction, "merge", merge_and_interfere)

@@ -136,7 +136,7 @@ class ClockWatch:
                 since = self._last.uptime if self._last.boot == reading.boot else 0
                 periods.append(_new_period(store, before, reading, reading.booted + since))
                 if before:
-                    _end(store, periods, reading)
+                    _end(periods, reading)
         self._fixes, self._asked = 0, -END
         return periods[-1], bool(before and before.boot == reading.boot)
 
@@ -233,7 +233,7 @@ def _new_period(
     return period
 
 
-def _end(store: Store, periods: list[ClockPeriod], reading: ClockReading) -> None:
+def _end(periods: list[ClockPeriod], reading: ClockReading) -> None:
     """Ends the last period but one, and concludes what the step to the last one allows."""
     ended, new = periods[-2:]
     if ended.boot == new.boot:

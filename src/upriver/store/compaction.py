@@ -40,7 +40,6 @@ def due(database: StoreDatabase, *, everything: bool) -> Iterator[tuple[Level, l
 
 
 def merge(
-    database: StoreDatabase,
     blobs: Blobs,
     slices: ChunkSlices,
     level: Level,

@@ -332,4 +332,4 @@ class Store:
         from upriver.store.drafts import rewrite
 
         for merge in compaction.due(self.database, everything=everything):
-            rewrite(self, partial(compaction.merge, self.database, self.blobs, self.slices, *merge))
+            rewrite(self, partial(compaction.merge, self.blobs, self.slices, *merge))

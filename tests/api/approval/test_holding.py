@@ -10,6 +10,7 @@ from publishing import delta, tick
 import upriver
 from upriver.api.rules.database_tables import sync_table
 from upriver.decode.table.text import TextTable
+from upriver.engine.intake import Intake
 from upriver.engine.repair import originals
 from upriver.engine.snapshot import Snapshot
 from upriver.model.records import Origin
@@ -93,10 +94,10 @@ def test_another_zone_moves_only_what_is_provisional(workspace, write, period):
 
 
 def test_a_new_decoder_is_held(approved, monkeypatch):
-    [trace], add = approved.trace("d", "temp", at(3)), upriver.engine.intake.Intake._add_rows
+    [trace], add = approved.trace("d", "temp", at(3)), Intake._add_rows
     monkeypatch.setattr(TextTable, "version", TextTable.version + 1)
     monkeypatch.setattr(
-        upriver.engine.intake.Intake,
+        Intake,
         "_add_rows",
         lambda self, bundle: add(self, bundle.replace(value=bundle.rows.value + 100)),
     )
