@@ -6,13 +6,13 @@ import sys
 from typer.main import get_command
 
 import upriver
-from upriver.cli import app
+from upriver.cli.app import app
 
 EVERY_HELP = """
 import sys
 before = set(sys.modules)
 from typer.main import get_command
-from upriver.cli import app
+from upriver.cli.app import app
 
 def show_help(command, words):
     assert get_command(app).main([*words, "--help"], standalone_mode=False) == 0

@@ -12,7 +12,7 @@ from helpers import ROOT
 from upriver.api.alerts.settings import AlertSettings
 from upriver.api.backups.settings import BackupSettings
 from upriver.api.problems.thresholds import Threshold
-from upriver.cli import app
+from upriver.cli.app import app
 from upriver.clients.buckets import StorageSettings
 from upriver.collect.transports import TRANSPORTS, collector_for
 from upriver.correct.kinds import KINDS, Variants

@@ -5,13 +5,15 @@ import os
 import sys
 from collections.abc import Callable
 
-from upriver.cli.app import app
-from upriver.cli.terminal import say
+from upriver.cli.imports import heavy_imports
 from upriver.cli.wording import as_flag
 from upriver.model.errors import UpriverError
 
 
 def main() -> None:
+    with heavy_imports():
+        from upriver.cli.app import app
+
     run_program(app)
 
 
@@ -29,6 +31,8 @@ def run_program(program: Callable[[], object]) -> None:
     except Exception as error:
         if os.environ.get("UPRIVER_DEBUG"):
             raise
+        from upriver.cli.terminal import say
+
         say(f"error: {_explain(error)}")
         sys.exit(1)
 

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import upriver
-from upriver.cli.groups import LazyGroup, heavy_imports
+from upriver.cli.groups import LazyGroup
+from upriver.cli.imports import heavy_imports
 from upriver.cli.terminal import progress_bar, show
 
 if TYPE_CHECKING:

@@ -1,8 +1,6 @@
 """Groups of commands that load no more than they need."""
 
-import gc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import typer
@@ -11,22 +9,12 @@ from typer.main import get_group
 
 from upriver import registries
 from upriver.cli.help import PlainCommand, command_sections, parameter_sections, write_sections
+from upriver.cli.imports import heavy_imports
 from upriver.model.registry import Registry
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PLACES = {name: place for names in registries.COMMANDS.values() for name, place in names.items()}
-
-
-@contextmanager
-def heavy_imports() -> Iterator[None]:
-    """Pauses garbage collection during imports, and exempts their objects from it afterwards."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 class CommandGroup(TyperGroup):

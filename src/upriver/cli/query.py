@@ -9,7 +9,8 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli.app import opened
-from upriver.cli.groups import Commands, heavy_imports
+from upriver.cli.groups import Commands
+from upriver.cli.imports import heavy_imports
 from upriver.cli.options import AsJson, AsOf, From, Output, Through, Until
 from upriver.cli.terminal import show, show_json, show_table
 

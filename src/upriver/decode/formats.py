@@ -1,11 +1,15 @@
 """Finds a format's decoder by its name, or by a file's first bytes."""
 
+from typing import TYPE_CHECKING
+
 from upriver import registries
-from upriver.decode.decoder import Decoder
 from upriver.model.errors import InputError, nearest_or_all
 from upriver.model.registry import Registry
 
-FORMATS = Registry[type[Decoder]](registries.FORMATS, "upriver.formats")
+if TYPE_CHECKING:
+    from upriver.decode.decoder import Decoder
+
+FORMATS = Registry["type[Decoder]"](registries.FORMATS, "upriver.formats")
 
 
 def detect(head: bytes, file: str = "", *, is_older: bool = False) -> str:
@@ -20,7 +24,7 @@ def detect(head: bytes, file: str = "", *, is_older: bool = False) -> str:
     return next((name for name, decoder in FORMATS.items() if decoder.claims_name(file)), found)
 
 
-def decoder_for(name: str) -> type[Decoder]:
+def decoder_for(name: str) -> "type[Decoder]":
     if name not in FORMATS:
         hint = nearest_or_all(name, FORMATS)
         alike = sorted(repr(known) for known in FORMATS if known.startswith(name.casefold()))
