@@ -5,7 +5,7 @@ NPM_INSTALL = npm install --no-package-lock --ignore-scripts --omit=optional --n
 APPS := $(addprefix tests/features/marine/signalk/apps/node_modules/,\
 	@mxtommy/kip@4.8.5 @signalk/freeboard-sk@3.5.0 @signalk/instrumentpanel@0.26.0)
 
-.PHONY: demo test test-all test-core lint bench soak power-cuts fuzz installs
+.PHONY: demo test test-all test-core lint bench soak soak-memory power-cuts fuzz installs
 
 demo: .venv/runnable
 	$(BIN)/upriver demo demo
@@ -23,6 +23,9 @@ soak: .venv/installed
 
 power-cuts: .venv/installed
 	PYTHONPATH=tests $(BIN)/python -m power.long_run --cuts $(or $(CUTS),10000) --seed $(or $(SEED),0) $(ONLY)
+
+soak-memory: .venv/installed
+	$(BIN)/pytest --capture=no -o faulthandler_timeout=0 tests/soak/steady.py -k "$(ONLY)"
 
 fuzz: .venv-fuzz/installed
 	.venv-fuzz/bin/python -m fuzz $(ONLY)

@@ -1,9 +1,13 @@
 """The service under test, and what happens to it and to its destinations."""
 
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
+from functools import cached_property
+
+from scaling import Dask
 
 ROOM = 2 * 2**30
 
@@ -22,8 +26,8 @@ main()
 
 
 class Gateway:
-    def __init__(self, workspace, folder):
-        self.path, self.folder, self.process = workspace.path, folder, None
+    def __init__(self, path, folder):
+        self.path, self.folder, self.process = path, folder, None
         self.log, self.offset = folder / "serve.log", 0
         self.step_clock(0)
 
@@ -62,6 +66,34 @@ class Gateway:
         if self.process:
             self.process.kill()
             self.process.wait()
+
+
+class Cluster:
+    """A Dask scheduler with one worker at a time. It starts when its address is first needed."""
+
+    def __init__(self, folder):
+        self._folder, self.dask, self.worker, self.workers_killed = folder, None, None, 0
+
+    @cached_property
+    def address(self):
+        self.dask = Dask(self._folder)
+        self.worker = self.dask.add_worker()
+        return self.dask.address
+
+    def kill_a_busy_worker(self, eventually):
+        """It is suspended until it has been given work, which its successor must then do."""
+        from distributed import Client
+
+        self.worker.send_signal(signal.SIGSTOP)
+        with Client(self.address, timeout=120, set_as_default=False) as client:
+            eventually(lambda: any(client.processing().values()), "work for the cluster")
+        self.worker.kill()
+        self.workers_killed += 1
+        self.worker = self.dask.add_worker()
+
+    def close(self):
+        if self.dask:
+            self.dask.close()
 
 
 @contextmanager

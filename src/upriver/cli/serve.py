@@ -51,6 +51,7 @@ def run_service(
     import asyncio
     import gc
 
+    from upriver.service.imports import import_in_turns
     from upriver.service.service import Service
     from upriver.service.settings import HTTP
 
@@ -66,4 +67,5 @@ def run_service(
         gc.freeze()
         await service.run(lambda: say(f"Serving {', '.join(service.names)}{where}"))
 
+    import_in_turns()
     asyncio.run(run())

@@ -6,6 +6,7 @@ import time
 import tomllib
 from contextlib import closing
 from email.policy import default
+from unittest.mock import patch
 
 import httpx
 import pytest
@@ -15,6 +16,7 @@ from helpers import table
 from servers import free_port, wait_for
 
 import upriver
+from upriver.api.alerts.ledger import AlertLedger
 from upriver.api.status.components import Component
 from upriver.model.times import DAY, HOUR, MINUTE, SECOND, format_time
 
@@ -32,6 +34,18 @@ def test_one_message_at_onset_and_one_at_recovery_across_restarts(gateway, hook)
     assert "gap:b" in (gateway.play(10, ONE) and gateway.play(2, BOTH)) and hook.take() == []
     gateway.play(10, BOTH)
     assert hook.take() == [f"Resolved: Nothing from b since {last}"]
+
+
+def test_the_end_is_told_though_the_service_died_as_it_told_the_beginning(gateway, hook):
+    gateway.play(4, BOTH)
+    dying = patch.object(AlertLedger, "mark_sent", side_effect=SystemExit)
+    with dying, pytest.raises(SystemExit):
+        gateway.play(10, ONE)
+    [onset] = hook.take()
+    gateway.restart()
+    gateway.play(10, BOTH)
+    [recovery] = hook.take()
+    assert recovery.startswith("Resolved") and recovery.endswith(onset)
 
 
 def test_a_sensor_that_reports_on_change_may_keep_quiet_as_it_usually_does(gateway, hook):

@@ -111,6 +111,10 @@ class Alerter:
                 continue
             text = wording.of_problems(self._folder, due.values(), ended=ended)
             title, body = (redacted(part, entry, self._folder) for part in text[:2])
+            if not ended:  # After a crash from here on, the problem's end must still be told.
+                for tracked in due.values():
+                    tracked.stage = "owed"
+                self._save(caller)
             try:
                 notifications.notify(url, title, body, text.tone)
             except UpriverError:

@@ -1,0 +1,28 @@
+"""Two of a service's threads may be the first to need one library."""
+
+import subprocess
+import sys
+
+LIBRARY = {
+    "__init__": "import __main__, time\n__main__.begun.set()\ntime.sleep(0.5)\nfrom library.base import x",
+    "base": "import library\nimport time\ntime.sleep(0.1)\nx = 1",
+}
+PROGRAM = """
+import threading
+from upriver.service.imports import import_in_turns
+import_in_turns()
+begun = threading.Event()
+def second():
+    begun.wait()
+    import library.base
+threading.Thread(target=second).start()
+import library
+"""
+
+
+def test_a_library_that_is_entered_at_two_modules_loads(write, tmp_path):
+    for name, text in LIBRARY.items():
+        write(text, f"library/{name}.py")
+    command = [sys.executable, "-c", PROGRAM]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
