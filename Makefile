@@ -19,7 +19,7 @@ test-core: .venv/installed
 		$(addprefix tests/,model collect decode correct suggest store engine api publish service web cli promises)
 
 soak: .venv/installed
-	SOAK_KILLS=200 $(BIN)/pytest --capture=no -o faulthandler_timeout=0 tests/soak
+	SOAK_KILLS=$(or $(SOAK_KILLS),200) $(BIN)/pytest --capture=no -o faulthandler_timeout=0 tests/soak
 
 power-cuts: .venv/installed
 	PYTHONPATH=tests $(BIN)/python -m power.long_run --cuts $(or $(CUTS),10000) --seed $(or $(SEED),0) $(ONLY)

@@ -43,32 +43,32 @@ from upriver.workspace import Workspace, engine_of
 _scratch = cache(lambda: TemporaryDirectory(prefix="upriver-fuzz-"))
 
 
-def _file(data: bytes, name: str) -> Path:
+def scratch_file(data: bytes, name: str) -> Path:
     (path := Path(_scratch().name, name)).write_bytes(data)
     return path
 
 
-def _text(data: bytes) -> str:
+def as_text(data: bytes) -> str:
     return data.decode(errors="replace")
 
 
 def expression(data: bytes) -> None:
-    parsed = Expression(_text(data))
+    parsed = Expression(as_text(data))
     inputs = np.array([0, -1, 0.5, 1e308, np.nan, 65536])
     results = parsed.evaluate(dict.fromkeys(parsed.references, inputs), len(inputs))
     assert len(results) == len(inputs) and not np.isinf(results).any()
 
 
 def time(data: bytes) -> None:
-    moment = times.parse_time(_text(data), "America/New_York", end_of_day=True)
+    moment = times.parse_time(as_text(data), "America/New_York", end_of_day=True)
     with suppress(InputError):  # A time in the first or last year may not be in it elsewhere.
         assert times.parse_time(times.format_time(moment)) == moment
 
 
 def duration(data: bytes) -> None:
     with suppress(InputError):
-        Periods.parse(_text(data))
-    length = times.parse_duration(_text(data))
+        Periods.parse(as_text(data))
+    length = times.parse_duration(as_text(data))
     assert times.parse_duration(times.format_duration(length)) == length
 
 
@@ -76,7 +76,7 @@ def rule_file(data: bytes) -> None:
     """A rule is stored as JSON, and must be the same when it is read back."""
     if b"dbc_file" in data:  # It could name any file.
         return
-    for draft in read_rules(_file(data, "rules.toml")):
+    for draft in read_rules(scratch_file(data, "rules.toml")):
         body = parse_rule(draft.keys, "America/New_York").body()
         try:
             assert parse_rule(json.loads(json.dumps(body, allow_nan=False))).body() == body
@@ -90,19 +90,19 @@ def rule_import(data: bytes) -> None:
         "d", channels, str, lambda _: "America/New_York", lambda _: channels, lambda _: 10**9
     )
     context.channel, context.settle = "temp", {"level": times.HOUR}
-    for entry in imports.translate(_text(data), context)[1]:
+    for entry in imports.translate(as_text(data), context)[1]:
         json.dumps([rule.body() for rule in entry.rules], ensure_ascii=False).encode()
 
 
 def r_fragment(data: bytes) -> None:
     with suppress(InputError):
-        Expression(r_fragments.expression(_text(data), str))
-    Expression(r_fragments.condition(_text(data), str))
+        Expression(r_fragments.expression(as_text(data), str))
+    Expression(r_fragments.condition(as_text(data), str))
 
 
 def settings(data: bytes) -> None:
     """With `only`, every entry is checked and none is set up."""
-    Settings(_file(data, "upriver.toml").parent, only=[HTTP])
+    Settings(scratch_file(data, "upriver.toml").parent, only=[HTTP])
 
 
 def subscription(data: bytes) -> None:
@@ -153,7 +153,7 @@ def ftp_commands(data: bytes) -> None:
 
 
 def winddb_configuration(data: bytes) -> None:
-    configuration = Configuration(_file(data, "winddb.conf"))
+    configuration = Configuration(scratch_file(data, "winddb.conf"))
     configuration.warnings()
     for handler in STATION_TABLES:
         with suppress(InputError):
@@ -175,7 +175,7 @@ def keywords(data: bytes) -> None:
 @cache
 def _lake() -> Workspace:
     workspace = upriver.init(Path(_scratch().name, "lake"), author="fuzz")
-    workspace.ingest(_file(TABLE, "lake.csv"), "lake", timezone="America/New_York")
+    workspace.ingest(scratch_file(TABLE, "lake.csv"), "lake", timezone="America/New_York")
     return workspace
 
 
@@ -186,5 +186,5 @@ def edited_sheet(data: bytes) -> None:
 
 
 def zip_file(data: bytes) -> int:
-    with unzipped([_file(data, "files.zip")]) as sources:
+    with unzipped([scratch_file(data, "files.zip")]) as sources:
         return len(sources)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from fuzz import makers, parsers, seeds
+from fuzz import makers, parsers, seeds, station
 from fuzz.decoders import as_parcel, as_workbook, check_file, check_messages, with_checksums
 from upriver.decode.formats import FORMATS
 from upriver.decode.messages import MessageDecoder
@@ -99,6 +99,13 @@ TARGETS = {
     "duration": Target(parsers.duration, (b"-1h30.5min", b"600", b"1w")),
     "rule_file": Target(parsers.rule_file, (seeds.RULE, *seeds.manual("toml", "[[rule]]"))),
     "rule_import": Target(parsers.rule_import, seeds.RULE_IMPORTS, "loggers/*/*maintenance*"),
+    "visit_sheet": Target(station.sheet, station.VISIT_SHEETS),
+    "rating_sheet": Target(station.sheet, station.RATING_SHEETS, "hydrometry/*gaugings.csv"),
+    "usgs_rating": Target(station.sheet, station.USGS_RATINGS),
+    "pattern": Target(station.pattern, station.PATTERNS),
+    "time_format": Target(station.time_format, station.TIME_FORMATS),
+    "git_rules": Target(station.rules_in_git, (station.RULES_IN_GIT,)),
+    "manifest": Target(station.manifest, (station.MANIFEST,)),
     "r_fragment": Target(parsers.r_fragment, seeds.R_FRAGMENTS),
     "settings": Target(parsers.settings, (b"[serve]\n", *seeds.manual("toml", "url = "))),
     "subscription": Target(parsers.subscription, (seeds.SUBSCRIPTION,)),

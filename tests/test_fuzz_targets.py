@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from fuzz import seeds
+from fuzz import seeds, station
 from fuzz.seeds import with_awkward_token
 from fuzz.targets import TARGETS
 from upriver import InputError
@@ -35,6 +35,7 @@ def test_every_format_that_reads_has_a_target():
         ("winddb", b'{"awsxd": {"user": "\\ud800"}}', "not Unicode"),
         ("winddb", b'{"osod": {"db": "~nobody at all/a.db"}}', None),
         ("duration", b"9" * 5000, "not a duration"),
+        ("manifest", station.MANIFEST.replace(b"store/upriver.db", b"store/a"), None),
         ("r_fragment", b"&" * 10**5, "longer than 2000"),
     ],
     ids=lambda case: case if isinstance(case, str) else "",

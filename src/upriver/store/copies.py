@@ -45,6 +45,13 @@ def check_catalog(copy: Store) -> None:
 
 def bring_home(folder: Path) -> None:
     """Makes a restored store use its own files for the blobs that were in storage."""
+    try:
+        _bring_home(folder)
+    except apsw.Error as error:
+        raise StoreError(f"the backup's {DATABASE} cannot be restored ({error})") from error
+
+
+def _bring_home(folder: Path) -> None:
     moved = "SELECT id, kind, size FROM blobs WHERE object NOT NULL AND lost IS NULL"
     with closing(apsw.Connection(str(folder / DATABASE))) as copy, copy:
         copy.execute("DELETE FROM storage")
