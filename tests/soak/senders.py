@@ -95,7 +95,7 @@ class Technician(Sender):
     pause = 0.5
 
     def next(self):
-        start = self.random.randrange(self.random.choice([100, 2000]))
+        start = self.random.randrange(20, 2000)
         device, channel = self.random.choice([("mast", "windSpeed"), ("buoy", "x")])
         kind = self.random.choice(
             [
@@ -114,7 +114,7 @@ class Technician(Sender):
 class Reviewer(Sender):
     """Approves the site's next ten minutes, whose instrument the technician goes on correcting."""
 
-    pause, retry_pause = 1, 0.5
+    pause, retry_pause = 2, 1
 
     def __init__(self, port, seed, folder):
         super().__init__(port, seed)
@@ -139,7 +139,9 @@ class Reviewer(Sender):
                 self._approved[number:] = [self._values(workspace, number, as_of=commit)]
         except (upriver.NotFoundError, upriver.StoreError):  # too early, or damaged just now
             return False
-        return True
+        # However few rules the technician gets to write, some approval must hold one back.
+        mask = {"kind": "mask", "device": "buoy", "channel": "x", "from": start, "until": until}
+        return number % 10 > 0 or self.post("/api/v1/rules?stack=true", json=[mask])
 
     def assert_unchanged(self, workspace, numbers):
         for number in numbers:
