@@ -23,6 +23,9 @@ import atheris
 with atheris.instrument_imports(include=["upriver"]):
     from fuzz.seeds import samples, with_awkward_token
     from fuzz.targets import TARGETS, Target
+    from upriver.decode.formats import FORMATS
+
+    [*FORMATS.values()]  # Loaded here, they are not instrumented again for each target.
 
 WORK = Path(__file__).parent / "work"
 DATA = Path(os.environ.get("UPRIVER_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))

@@ -194,7 +194,8 @@ class Installation:
             assert workspace.status().storage.moved_bytes >= 400 * 500
             assert workspace.raw(self._bulky_report.record) == self._bulky.read_bytes()
             self.reviewer.assert_unchanged(workspace, range(self.reviewer.acknowledged))
-            assert (held := workspace.held())
+            held = workspace.held()
+            assert held
             print("Acknowledged:", {type(s).__name__: s.acknowledged for s in self.senders})
             print(f"Approvals that hold changes back: {len(held)}")
             print(f"Alerts that came again: {self.tank.repeats}")
