@@ -31,6 +31,8 @@ RecordOf = Callable[[Column], int | Column]
 
 Part = tuple[Bundle, list[Track], list[About]]  # The bundle's tracks are indices into the lists.
 
+_FEW_ROWS = 256
+
 
 @dataclass
 class Decoded:
@@ -67,6 +69,7 @@ class Intake:
         stream, repeats = self._stream, decoder.repeats
         if isinstance(output, Block):
             parts = self._from_block(output, placer)
+            parts = _together([*parts]) if len(output.written) <= _FEW_ROWS else parts
             repeats = repeats if output.repeats is None else output.repeats
         else:
             parts = self._from_readings(output, decoder, placer)
@@ -246,6 +249,17 @@ class TrialIntake(Intake):
 
     def withdraw_all(self) -> None:
         self._forget()
+
+
+def _together(columns: list[Part]) -> Iterator[Part]:
+    """Joins a short block's columns, since storing each costs more than its rows do."""
+    tracks = [track for _, [track], _ in columns]
+    if len(columns) < 2 or len(set(tracks)) < len(tracks):
+        return iter(columns)
+    rows = Rows.concat([bundle.rows for bundle, _, _ in columns])
+    counts = np.array([len(bundle) for bundle, _, _ in columns])
+    bundle = Bundle(rows, np.flatnonzero(counts), np.append(0, counts[counts > 0].cumsum()))
+    return iter([(bundle, tracks, [said for _, _, [said] in columns])])
 
 
 @lru_cache(2**14)
