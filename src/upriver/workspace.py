@@ -663,19 +663,21 @@ class Workspace:
         *,
         notes: str | None = None,
         timezone: str | None = None,
+        stack: bool = False,
         dry_run: bool = False,
     ) -> EnteredVisit:
         """Records one visit, as the form does. The entry is stored as a record.
 
         `channels` has each visited channel's readings, with any of the keys `dirty`, `clean`,
         `reference_before`, `reference_after`, `standards`, `readings`, `form`, `unit` and `sample`.
-        Entering a visit again with the same start revises it.
+        Entering a visit again with the same start revises it. `stack` takes readings that look
+        like a slip, and corrects values that a drift corrects too.
         """
         from upriver.api.visits.entering import add_visit
 
         return add_visit(
             self._engine, device, start, end, channels, notes=notes, timezone=timezone,
-            dry_run=dry_run,
+            stack=stack, dry_run=dry_run,
         )  # fmt: skip
 
     def visits(

@@ -256,7 +256,7 @@ def test_a_rule_that_overrules_a_new_file_s_unit_is_pointed_out(workspace, fault
 def test_convert_to_cannot_change_the_unit_of_other_rules_numbers(both):
     [offset] = add(both, "offset", offset=1).added
     assert add(both, "channel", convert_to="m").warnings == []
-    with pytest.raises(InputError, match=rf"rules \[{offset}\] were made for g Stage in m, and"):
+    with pytest.raises(InputError, match=f"rule {offset} was made for g Stage in m, and"):
         add(both, "channel", convert_to="cm")
     both.revoke(offset)
     both.add_rules({"kind": "check", "test": "gross_range", "fail_span": [0, 500]})  # a default

@@ -31,7 +31,7 @@ commands = Commands()
 rules = commands.group("rules", "Mask, correct and check values, with dated rules.")
 
 OfDevice = Annotated[str | None, Option(help="Only this device's rules, and the defaults.")]
-Stack = Annotated[bool, Option("--stack", help="Apply it although it repeats or overrules a rule.")]
+Stack = Annotated[bool, Option("--stack", help="Apply it although it looks like a slip or repeat.")]
 
 _key = partial(Option, rich_help_panel="Keys that most kinds of rule have")
 

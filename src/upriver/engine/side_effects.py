@@ -24,6 +24,7 @@ from upriver.model.readings import Flag, Track
 from upriver.model.rules import Rule, is_glob
 from upriver.model.text import plural
 from upriver.model.units import is_same_unit
+from upriver.model.wording import numbered
 from upriver.store import Store
 
 # What an edit of a correction may change, while it stays the same correction.
@@ -83,17 +84,27 @@ def refuse_drifts_under_visits(
 
 
 def refuse_passing_failures(now: Rulebook, change: Change) -> None:
-    """Raises if a `flag` rule passes failed values among many others, as if to approve them."""
+    """Raises if a `flag` rule passes failed values among many others, as if to approve them.
+
+    One that makes them suspect leaves the doubt in every result, so it is only told of.
+    """
     for entry in now.numbered([*change.added, *change.revised]):
-        if not (isinstance(rule := entry.rule, Verdict) and rule.flag < Flag.SUSPECT):
+        if not (isinstance(rule := entry.rule, Verdict) and rule.flag < Flag.FAIL):
             continue
         for effect in change.effects:
             series = Track(effect.device, effect.channel, rule.source or "")
             failed = effect.flag_transitions.get(f"{Flag.FAIL.value} to {rule.flag}", 0)
             if 0 < failed * _ROWS_A_FAILURE < effect.rows_changed and now.selects(rule, series):
+                values = f"{plural(failed, 'failed value')} of {series}"
+                if rule.flag == Flag.SUSPECT:
+                    change.warnings.append(
+                        f"the flag also lets {values} into means, as suspect; "
+                        "a mask keeps failures out"
+                    )
+                    continue
                 raise NeedsStack(
-                    f"the flag would also pass {plural(failed, 'failed value')} of {series} into "
-                    "every mean and export; to sign a period off without them, approve it instead",
+                    f"the flag would also pass {values} into every mean and export; "
+                    "to sign a period off without them, approve it instead",
                     entry.id,
                     code="overrules_failed",
                     advice="to overrule the failures too, add it with {choices}",
@@ -129,13 +140,14 @@ def refuse_other_units(
             ]
             if not made_for_old:
                 continue
+            verb, them = ("were", "them") if len(made_for_old) > 1 else ("was", "it")
             cause = (
-                f"rules {made_for_old} were made for {series} in {old}, and would get it in {new}; "
-                "revise or revoke them"
+                f"{numbered('rule', made_for_old, most=20)} {verb} made for {series} in {old}, and "
+                f"would get it in {new}; revise or revoke {them}, or convert only in queries"
             )
             for entry in now.numbered(written):
                 if entry.rule == rule and not is_undo:
-                    advice = "if their numbers are meant for the new unit, add this with {choices}"
+                    advice = "if the numbers are meant for the new unit, add this with {choices}"
                     raise NeedsStack(cause, entry.id, code="unit_changes", advice=advice)
             raise InputError(cause, code="unit_changes")
 

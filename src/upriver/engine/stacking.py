@@ -25,18 +25,19 @@ _TRIAL_VALUES = np.concatenate([-_MAGNITUDES, np.arange(10.0), _MAGNITUDES])
 
 
 class NeedsStack(RuleConflict):
-    """A rule would repeat or spoil what another does. `stack=True` allows it."""
+    """A rule looks like a slip, such as one that repeats another. `stack=True` allows it."""
 
     def __init__(
         self,
         problem: str,
-        rule: int,
+        rule: int | None = None,
         in_force: int | None = None,
         *,
         code: str = "repeated_correction",
         advice: str = "or add it with {choices} to apply both",
     ) -> None:
-        super().__init__(problem, [rule], code=code, advice=advice, setting="stack", choices=[True])
+        rules = [] if rule is None else [rule]
+        super().__init__(problem, rules, code=code, advice=advice, setting="stack", choices=[True])
         self.in_force = in_force  # the rule that it repeats, unless that is new too
 
 

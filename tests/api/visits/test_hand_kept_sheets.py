@@ -1,6 +1,7 @@
 """Sheets in technicians' own words, and the slips that the record shows up."""
 
 import pytest
+from helpers import at, table
 from visiting import CLEANED, HALFWAY, HEADER, PUT_IN, give_sonde, row_at, value_at
 
 from upriver.model.errors import InputError
@@ -134,6 +135,49 @@ def test_readings_that_are_far_off_are_refused_by_the_form_and_as_a_rule(sonde, 
     }
     with pytest.raises(InputError, match=r"correct the|give the unit"):
         sonde.add_rules(rule | readings)
+
+
+def test_true_readings_that_look_like_a_slip_can_be_confirmed(sonde, import_sheet):
+    sheet = f"{HEADER}{PUT_IN}cond,{','.join(WHEN)},2,12\n"  # It was checked in rain water.
+    [left_out] = import_sheet(sheet).untranslated
+    assert "if it is right, give `stack=True`" in left_out.problem
+    [warning] = import_sheet(sheet, stack=True).warnings
+    assert warning.startswith("line 3: taken as given: the monitor read 2")
+    assert value_at(sonde, "cond", HALFWAY) == 605
+    assert import_sheet(sheet).untranslated == []
+    later = ("sonde", "2025-06-15 10:00", "2025-06-15 11:00", {"cond": {"dirty": 2, "clean": 3}})
+    with pytest.raises(InputError, match="if it is right"):
+        sonde.add_visit(*later)
+    assert sonde.add_visit(*later, stack=True).added
+
+
+@pytest.mark.parametrize(
+    ("heading", "logged", "dirty", "clean"),
+    [
+        ("DO (mg/L)", 0.03, 8.1, 8.4),
+        ("DO (%)", 1.9, 94, 96),
+        ("temp (degC)", 0.05, 3, 3.1),
+        ("temp (degC)", 4, 20, 20.1),
+    ],
+)
+def test_a_sonde_from_the_bottom_is_checked_in_a_bucket(
+    workspace, write, heading, logged, dirty, clean
+):
+    workspace.ingest(write(table([logged] * 5, heading)), "deep")
+    workspace.add_visit("deep", at(0), at(0), {heading: {}})
+    with pytest.raises(InputError, match="correct"):
+        workspace.add_visit("deep", at(4), at(4), {heading: {"dirty": dirty, "clean": clean * 100}})
+    workspace.add_visit("deep", at(4), at(4), {heading: {"dirty": dirty, "clean": clean}})
+    halfway = value_at(workspace, heading, at(2), device="deep")
+    assert halfway == pytest.approx(logged + (clean - dirty) / 2)
+
+
+def test_a_visit_can_come_with_the_calibration_that_gives_its_numbers(sonde):
+    """So it does when exported rules are added to another workspace."""
+    of_cond = {"device": "sonde", "channel": "cond (uS/cm)"}
+    visit = {"kind": "visit", "from": WHEN[0], "through": WHEN[1], "dirty": 0.59, "clean": 0.6}
+    calibration = {"kind": "calibration", "equation": "linear", "m": 0.001, "b": 0, "unit": "mS/cm"}
+    assert len(sonde.add_rules([of_cond | calibration, of_cond | visit]).added) == 2
 
 
 def test_a_misspelt_half_of_a_pair_is_refused(import_sheet):

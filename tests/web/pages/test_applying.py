@@ -58,7 +58,7 @@ def test_a_drift_in_force_is_applied_again_only_if_stacking_is_chosen(site, visi
     assert button(page, "Apply").is_disabled()
     form.get_by_label("Why?").fill("biofouling")
     assert button(page, "Apply").is_disabled() and "No row" not in form.inner_text()
-    stack = form.get_by_label("on top of the rule in force")
+    stack = form.get_by_label("Apply it anyway")
     assert stack.is_hidden()
 
     button(page, "Preview").click()

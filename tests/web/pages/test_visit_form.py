@@ -69,6 +69,25 @@ def test_a_site_asks_for_the_unit_that_its_instrument_shows(site, visit, tmp_pat
     expect(page.get_by_role("dialog")).to_contain_text("fouling +0.5")
 
 
+def test_readings_that_look_like_a_slip_are_saved_once_confirmed(site, visit, tmp_path):
+    workspace = give_sonde(site.workspace, tmp_path, "rinsed")
+    workspace.add_visit("rinsed", "2025-06-01 09:00", "2025-06-01 10:00", {"cond": {}})
+    page = visit(site.url, "/visit?device=rinsed", **PHONE)
+    page.get_by_label("Started", exact=True).fill("2025-06-11T10:00")
+    page.get_by_label("Finished", exact=True).fill("2025-06-11T11:00")
+    row = page.locator("[data-channel^=cond]")
+    row.get_by_role("checkbox").check()
+    row.locator("[name=dirty]").fill("2")
+    row.locator("[name=clean]").fill("12")
+    visit.expect_refusal(400)
+    button(page, "Preview").click()
+    expect(page.get_by_role("dialog")).to_contain_text("the monitor read 2")
+    button(page, "It is right, so preview it").click()
+    button(page, "Save").click()
+    expect(page.locator("#saved")).to_be_visible()
+    assert value_at(workspace, "cond", HALFWAY, device="rinsed") == 605
+
+
 def test_a_sheet_is_imported_edited_and_imported_again(site, visit, tmp_path):
     workspace = give_sonde(site.workspace, tmp_path, "probe")
     for sheet, expected in ((SHEET, 620.0647), (SHEET.replace("480,500", "498,500"), 608.6207)):

@@ -26,6 +26,8 @@ from upriver.model.keys import KeyFault
 from upriver.model.rules import is_glob, matches, only_named
 from upriver.model.times import TimeLike, zone_name
 
+_RESCALING = {"calibration", "formula", "offset", "channel", "deployment"}
+
 RuleKeys = Mapping[str, Any]
 
 Rules = PathName | RuleKeys | Iterable[RuleKeys]
@@ -100,13 +102,14 @@ def add_drafts(transaction: Transaction, drafts: list[TypedRule], *, stack: bool
     change, in_force = transaction.change, InForce(transaction.rules)
     written: dict[int, TypedRule] = {}
     zones = _Zones(transaction.rules_before, drafts)
-    visits = VisitChecker(transaction.at(transaction.number))
+    visits = VisitChecker(transaction.at(transaction.number), stack=stack)
     for draft in drafts:
         try:
-            written[_write(transaction, draft, zones, in_force, visits)] = draft
+            written[_write(transaction, draft, zones, in_force)] = draft
         except (InputError, NotFoundError) as error:
             key = error.key if isinstance(error, KeyFault) else None
             raise error.at(draft.file, draft.line_of(key)) from None
+    _check_visits(transaction, visits, written)
     for entry in in_force.overruled({*change.unchanged, *change.revised}):
         if entry.id in change.unchanged:
             change.unchanged.remove(entry.id)
@@ -141,13 +144,23 @@ def _with_exact_names(snapshot: Snapshot, drafts: list[TypedRule]) -> Iterator[T
         yield draft
 
 
-def _write(
-    transaction: Transaction,
-    draft: TypedRule,
-    zones: "_Zones",
-    in_force: InForce,
-    visits: VisitChecker,
-) -> int:
+def _check_visits(
+    transaction: Transaction, visits: VisitChecker, drafts: dict[int, TypedRule]
+) -> None:
+    """Sets new visits against the record, unless other new rules give that other numbers."""
+    change = transaction.change
+    new = [*transaction.rules.numbered(drafts.keys() & {*change.added, *change.revised})]
+    if any(entry.rule.kind in _RESCALING for entry in new):
+        return
+    for entry in new:
+        if isinstance(entry.rule, VisitRule):
+            try:
+                change.warnings += visits.check(entry.rule)
+            except InputError as error:
+                raise error.at(drafts[entry.id].file, drafts[entry.id].line) from None
+
+
+def _write(transaction: Transaction, draft: TypedRule, zones: "_Zones", in_force: InForce) -> int:
     keys, unchanged = dict(draft.keys), transaction.change.unchanged
     revises = keys.pop("id", None)
     if records := keys.get("record"):
@@ -156,8 +169,6 @@ def _write(
     rule = parse_rule(keys, zones.of(keys.get("site")) or zones.of(keys.get("device")))
     if name := getattr(rule, "format", None):
         formats.decoder_for(name)
-    if isinstance(rule, VisitRule):
-        visits.check(rule)
     if revises is None:
         if (same := in_force.take(rule)) is None:
             return transaction.write_rule(rule.body(), origin=draft.origin)

@@ -89,6 +89,7 @@ def import_rules(
         context = _context(transaction, device, published, timezone)
         context.channel, context.date_order = channel, cast(DateOrder | None, date_order)
         context.derives, context.extend = derives, extend
+        context.check_visit = VisitChecker(transaction, stack=stack).check
         if not stack:
             context.shift_at = partial(shift_at, transaction, device or "", derives)
         lengths = {"*": settle} if isinstance(settle, str) else settle or {}
@@ -215,7 +216,6 @@ def _context(
         find_channel=find_channel,
         sites=rulebook.sites(),
         find_device=cache(partial(typed_names.find_device, snapshot)),
-        check_visit=VisitChecker(snapshot).check,
     )
 
 

@@ -50,6 +50,7 @@ def add_visit(
     *,
     notes: str | None = None,
     timezone: str | None = None,
+    stack: bool = False,
     dry_run: bool = False,
 ) -> EnteredVisit:
     """Records a visit. Entering it again with the same start revises it."""
@@ -64,10 +65,11 @@ def add_visit(
             raise InputError("the visit ends before it starts")
         occasion: Json = {"device": device, "from": times.format_time(began)}
         occasion |= {"through": times.format_time(ended), "reason": notes or None}
+        checker = VisitChecker(transaction, stack=stack)
         rules = [
             rule
             for name, given in channels.items()
-            for rule in _rules(transaction, occasion, name, given)
+            for rule in _rules(transaction, checker, occasion, name, given)
         ]
         entry: Json = {
             "device": device,
@@ -79,7 +81,7 @@ def add_visit(
         entry |= {"channels": {name: dict(given) for name, given in channels.items()}}
         _write(transaction, rules, _stored(transaction, entry, began))
         if summary := summarise(change):
-            transaction.apply_rules()
+            transaction.apply_rules(stack=stack)
             transaction.summary = f"visit to {device}: {summary}"
         own = {*change.added, *change.revised, *change.unchanged}
         listed = list_visits(transaction, device, [*channels], Span(began, ended + 1))
@@ -89,7 +91,11 @@ def add_visit(
 
 
 def _rules(
-    transaction: Transaction, occasion: Json, name: str, given: Mapping[str, Any]
+    transaction: Transaction,
+    checker: VisitChecker,
+    occasion: Json,
+    name: str,
+    given: Mapping[str, Any],
 ) -> Iterator[Rule]:
     for key in given.keys() - {*_KEYS}:
         raise InputError(f"a visit has no {key!r}{nearest_or_all(key, _KEYS)}")
@@ -102,14 +108,15 @@ def _rules(
         try:
             visit = parse_rule({"kind": "visit", "channel": channel.name} | occasion | keys)
             assert isinstance(visit, VisitRule)
-            VisitChecker(transaction).check(visit)
+            transaction.change.warnings += checker.check(visit)
             yield visit
             if value is not None:
                 sample: Json = {"kind": "sample", "device": channel.device, "channel": channel.name}
                 sample |= {"at": occasion["from"], "value": value, "unit": keys.get("unit")}
                 yield parse_rule(sample)
         except InputError as error:
-            raise InputError(f"{channel.name}: {error}") from None
+            error.message = f"{channel.name}: {error.message}"
+            raise
 
 
 def _stored(transaction: Transaction, entry: Json, start: int) -> Json:

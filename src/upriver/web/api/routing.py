@@ -30,7 +30,7 @@ Previewed = Annotated[
     str | None, Query(description="A dry run's `preview`. If the change now differs: 409.")
 ]
 Propose = Annotated[bool, Query(description="Only store a proposal, which changes no value.")]
-Stack = Annotated[bool, Query(description="Apply it although it repeats or overrules a rule.")]
+Stack = Annotated[bool, Query(description="Apply it although it looks like a slip or repeat.")]
 Until = Annotated[str | None, Query(description="The end of the range, left out.")]
 
 

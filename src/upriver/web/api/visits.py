@@ -10,7 +10,7 @@ from upriver.api.visits.comparisons import Residual
 from upriver.api.visits.entering import EnteredVisit
 from upriver.api.visits.listing import FieldVisit
 from upriver.model.rules import Number
-from upriver.web.api.routing import AsOf, Device, From, Previewed, Until, api_router
+from upriver.web.api.routing import AsOf, Device, From, Previewed, Stack, Until, api_router
 from upriver.web.wording import ChangeWording, EffectWording, number, word_change
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
@@ -81,7 +81,11 @@ def routes(workspaces: Workspaces) -> APIRouter:
 
     @router.post("/visits")
     async def add_visit(
-        request: Request, visit: VisitForm, dry_run: bool = False, preview: Previewed = None
+        request: Request,
+        visit: VisitForm,
+        stack: Stack = False,
+        dry_run: bool = False,
+        preview: Previewed = None,
     ) -> WordedVisit:
         """Stores a visit as a record, and masks, corrects and grades by it."""
         channels = {n: it.model_dump(exclude_defaults=True) for n, it in visit.channels.items()}
@@ -89,7 +93,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
         def enter(workspace: Workspace) -> EnteredVisit:
             return workspace.add_visit(
                 visit.device, visit.start, visit.end, channels, notes=visit.notes,
-                timezone=visit.timezone, dry_run=dry_run,
+                timezone=visit.timezone, stack=stack, dry_run=dry_run,
             )  # fmt: skip
 
         return WordedVisit.of(await workspaces.call(request, enter, preview))

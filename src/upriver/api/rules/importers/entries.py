@@ -44,8 +44,8 @@ class Context:
     find_channel: Callable[[str, str], tuple[str, str | None]] = lambda _, name: (name, None)
     sites: Collection[str] = ()
     find_device: Callable[[str], str] = lambda name: name
-    # Raises if a visit's readings contradict the record.
-    check_visit: Callable[[VisitRule], None] = lambda _: None
+    # Raises if a visit's readings contradict the record, and gives any warnings.
+    check_visit: Callable[[VisitRule], list[str]] = lambda _: []
 
     def the_device(self) -> str:
         """Returns the device, or raises if none was named."""

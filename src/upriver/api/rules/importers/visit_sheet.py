@@ -99,9 +99,9 @@ def _entry(sheet: FieldSheet, line: int, context: Context) -> Entry:
     entry = attempt(line, partial(_rules, sheet, line))
     if visit := _visit_in(entry):
         try:
-            context.check_visit(visit)
+            entry.warnings += [f"line {line}: {doubt}" for doubt in context.check_visit(visit)]
         except InputError as error:
-            entry.problem = error.message
+            entry.problem = error.details.message()
     if entry.problem:
         # The sensor was still cleaned then, so the next visit's corrections must not reach past it.
         entry.rules = attempt(line, lambda: [_occasion(sheet, line, end_needed=False)]).rules

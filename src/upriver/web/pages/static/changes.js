@@ -1,7 +1,7 @@
 // A change that is first tried out and shown, and made only when the person agrees.
 
 import { api } from "./api.js";
-import { busy, fill } from "./dom.js";
+import { busy, el, fill } from "./dom.js";
 import { failure, outcome, whyPreviewedAgain } from "./words.js";
 
 /** Gives the change that was made, or null. `send` takes the query to add to its request. */
@@ -11,6 +11,7 @@ export function confirmChange({ title, verb, asksWhy = false, send }) {
   const { go, cancel, reason } = form.elements;
   const place = form.querySelector(".outcome");
   let made = null;
+  let stack; // true once the person has overruled a refusal
   let preview; // The server makes the change only if it is still the one with this token.
 
   fill(form.querySelector("h2"), title);
@@ -28,14 +29,21 @@ export function confirmChange({ title, verb, asksWhy = false, send }) {
   async function tryOut(notice) {
     fill(place, notice, busy("Working out what would change…"));
     try {
-      const change = await send({ ...why(), dry_run: true });
+      const change = await send({ ...why(), stack, dry_run: true });
       if (!isStillAsked()) return;
       fill(place, notice, outcome(change));
       preview = change.preview;
       go.disabled = !change.summary;
     } catch (error) {
-      if (isStillAsked()) fill(place, notice, failure(error));
+      if (isStillAsked()) fill(place, notice, failure(error), error.can_stack && anyway);
     }
+  }
+
+  const anyway = el("button", { type: "button", onclick: overrule }, "It is right, so preview it");
+
+  function overrule() {
+    stack = true;
+    tryOut();
   }
 
   async function submit(event) {
@@ -43,7 +51,7 @@ export function confirmChange({ title, verb, asksWhy = false, send }) {
     if (go.disabled) return;
     go.disabled = cancel.disabled = true;
     try {
-      made = await send({ ...why(), preview });
+      made = await send({ ...why(), stack, preview });
       dialog.close();
     } catch (error) {
       cancel.disabled = false;
