@@ -25,6 +25,7 @@ from upriver.engine.intake import Decoded, Intake
 from upriver.engine.logger_tables import part_mixed_tables
 from upriver.engine.marking import mark_track
 from upriver.engine.processing import LocalExecutor, Processing, selected_devices
+from upriver.engine.rulebook import Rulebook
 from upriver.engine.unit_upgrade import rules_for_upgrade
 from upriver.engine.upgrade_renames import Digests, Renames
 from upriver.model.bundles import Bundle
@@ -107,6 +108,7 @@ def _commit(store: Store, author: str, progress: Progress, renames: list[Json]) 
             (of_units, "keep the units that earlier rules expect"),
             (of_names, "take earlier rules to their channels' new names"),
             (found.stranded(), "are about channels that are gone, so revise them"),
+            (_curves(transaction.rules), "give suspect flows until you add their `stages`"),
         ):
             notes += [f"rules {rules} {does}"] if rules else []
         effects = upgrader.effects(run)
@@ -115,6 +117,10 @@ def _commit(store: Store, author: str, progress: Progress, renames: list[Json]) 
         number = transaction.id
         log.warning("%s; compare commits %d and %d", transaction.summary, number - 1, number)
     return []
+
+
+def _curves(rulebook: Rulebook) -> list[int]:
+    return [entry.id for entry in rulebook.of_kind(Step) if isinstance(entry.rule, RatingCurve)]
 
 
 def _summary(effects: list[Effect]) -> str:
