@@ -96,7 +96,7 @@ def refuse_passing_failures(now: Rulebook, change: Change) -> None:
             failed = effect.flag_transitions.get(f"{Flag.FAIL.value} to {rule.flag}", 0)
             if 0 < failed * _ROWS_A_FAILURE < effect.rows_changed and now.selects(rule, series):
                 values = f"{plural(failed, 'failed value')} of {series}"
-                if rule.flag == Flag.SUSPECT:
+                if rule.flag > Flag.NOT_EVALUATED:
                     change.warnings.append(
                         f"the flag also lets {values} into means, as suspect; "
                         "a mask keeps failures out"
