@@ -10,6 +10,7 @@ import polars as pl
 from upriver.decode.columns import Columns, Reading
 from upriver.model.commits import Json
 from upriver.model.descriptions import Doubt, FormatSettings
+from upriver.model.errors import ErrorDetails
 from upriver.model.meaning import FileStation, Traits
 from upriver.model.notes import Note
 from upriver.model.readings import Repeats, Track
@@ -170,6 +171,11 @@ class Decoder(ABC):
     @classmethod
     def traits(cls, channel: str) -> Traits | None:
         """Returns what the format's own schema says that a channel's values are."""
+        return None
+
+    @classmethod
+    def assumption(cls, state: Json | None, settings: FormatSettings) -> ErrorDetails | None:
+        """Says what it assumed of a stream's readings, if it made them suspect for that."""
         return None
 
     @abstractmethod

@@ -17,6 +17,7 @@ from upriver.api.ingest.reports import (
     Ingested,
     UndecodedError,
     add_counts,
+    assumptions,
     describe_file,
     new_doubts,
     unused_zone,
@@ -157,6 +158,7 @@ class _Ingest:
                 if cause := refused.get(record.stream):
                     report.fail(replace(cause, note="the options were not applied to this file"))
                 result.warnings += unused_zone(report, self.given)
+                result.warnings += assumptions(transaction, report, record)
                 if delivered[path].is_cleaned and report.new_bytes:
                     note = f"station passwords were removed from {name} before it was stored"
                     result.warnings.append(note)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from upriver.decode import formats
 from upriver.engine.advice import explain
 from upriver.engine.change import Change
 from upriver.engine.channels import Channel
@@ -138,6 +139,17 @@ def unused_zone(report: FileReport, given: Mapping[str, Any]) -> list[str]:
         choices=[given["timezone"]],
     )
     return [warning.message()]
+
+
+def assumptions(snapshot: Snapshot, report: FileReport, record: Record) -> list[str]:
+    """Returns a warning if some of a file's new readings are suspect for what was assumed."""
+    if not (report.readings and report.format and (decoding := snapshot.decoding(record.stream))):
+        return []
+    stream = snapshot.stream(record.stream)
+    state, settings = StreamState(**decoding.progress), snapshot.rules.for_stream(stream).settings
+    if details := formats.decoder_for(report.format).assumption(state.decoder, settings):
+        return [explain(replace(details, file=report.file), snapshot, stream, record.id)]
+    return []
 
 
 def describe_with_question(snapshot: Snapshot, stream: Stream, record: Record) -> FileReport:

@@ -27,6 +27,9 @@ from upriver.features.weather.stations import (
     AWSX_UNITS,
     awsx_speed_unit,
 )
+from upriver.model.commits import Json
+from upriver.model.descriptions import FormatSettings
+from upriver.model.errors import ErrorDetails
 from upriver.model.meaning import Traits
 from upriver.model.readings import Track
 
@@ -56,6 +59,15 @@ class Awsx(MessageDecoder):
     @classmethod
     def traits(cls, channel: str) -> Traits | None:
         return AWSX_TRAITS.get(channel)
+
+    @classmethod
+    def assumption(cls, state: Json | None, settings: FormatSettings) -> ErrorDetails | None:
+        if not awsx_speed_unit(settings).doubt:
+            return None
+        return ErrorDetails(
+            "its speeds are taken to be in km/h, and are suspect until a `decode` rule gives "
+            "their `wind_unit`"
+        )
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
         by_station = defaultdict[str, list[_AwsxPacket]](list)

@@ -52,6 +52,14 @@ def test_a_log_without_times_is_asked_for_its_start(workspace, write):
     assert workspace.query("polled", WIND)["time"][0].year > 2024
 
 
+def test_an_ingest_says_that_it_assumed_a_pause(workspace, write):
+    path = write(makers.IKONVERT + b"!PDGY,127250,2,3,255,2.0,Atgn/3//f/0=\n")
+    [warning] = workspace.ingest(path, "d", start="2024-03-14T12:00").warnings
+    assert warning.endswith("if their times are right, give `accept='unknown_pause'`")
+    assert workspace.ingest(path, "d", accept="unknown_pause").warnings == []
+    assert set(workspace.query("d", HEADING)["flag"]) == {2}
+
+
 def test_an_ikonvert_counts_from_the_start_and_through_a_restart(workspace, write):
     log = makers.IKONVERT + b"$PDGY,000000,4,,5,482,1,0\n!PDGY,127250,2,3,255,2.0,Atgn/3//f/0=\n"
     [report] = workspace.ingest(write(log), "d", start="2024-03-14T12:00").files

@@ -10,7 +10,7 @@ from upriver.decode.lines import LONGEST_LINE
 from upriver.decode.message_parts import in_range, make_room, with_words
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
-from upriver.model.errors import InputError
+from upriver.model.errors import ErrorDetails, InputError
 from upriver.model.times import DAY, EARLIEST, HOUR, LATEST, MINUTE, SECOND
 
 # With `start_date` at hand, the search for the log's own date ends after this many times.
@@ -54,6 +54,19 @@ def without_server_prefix(line: bytes) -> tuple[Moment | None, bytes]:
 def nearest_day(time_of_day: int, now: int) -> int:
     """Returns the instant nearest to `now` that has this time of day."""
     return now + (time_of_day - now + DAY // 2) % DAY - DAY // 2
+
+
+def assumed_pause(memory: Json, settings: FormatSettings) -> ErrorDetails | None:
+    """Says so if a log ends with readings whose times are uncertain."""
+    if "is_uncertain" not in memory or settings.accepts("unknown_pause"):
+        return None
+    return ErrorDetails(
+        "the log does not show how long it paused, so the readings after that are suspect",
+        "unknown_pause",
+        setting="accept",
+        choices=["unknown_pause"],
+        advice="if their times are right, give {choices}",
+    )
 
 
 class MessageClock:

@@ -8,6 +8,10 @@ from functools import lru_cache
 
 from upriver.decode.message_parts import Value, as_json
 from upriver.decode.messages import MessageDecoder
+from upriver.features.marine.decode.log_clock import assumed_pause
+from upriver.model.commits import Json
+from upriver.model.descriptions import FormatSettings
+from upriver.model.errors import ErrorDetails
 from upriver.model.meaning import Kind, Traits
 from upriver.model.readings import JSON_MARK, Track
 from upriver.model.times import DAY
@@ -86,6 +90,10 @@ class PathDecoder(MessageDecoder):
     @classmethod
     def traits(cls, channel: str) -> Traits | None:
         return traits_of(channel)
+
+    @classmethod
+    def assumption(cls, state: Json | None, settings: FormatSettings) -> ErrorDetails | None:
+        return assumed_pause(state["memory"], settings) if state else None
 
 
 def on_tracks(device: str, source: str, values: Values) -> Pairs:
