@@ -70,6 +70,10 @@ TARGETS = {
     **_format("jsonl", seeds.JSON_LINES),
     **_format("json", seeds.JSON_DOCUMENT, *seeds.JSON_SHAPES),
     **_format("html", seeds.WEB_PAGE),
+    **_format(
+        "pairs",
+        b"2024-03-01 10:00:00 pond,temp=21.5 C,hum=40%\n2024-03-01 10:01:00 pond,temp=2,v=1.5, 2\n",
+    ),
     **_format("transposed", b"site,2024-03-01,2024-03-02,2024-03-03\nrain,1,2.5,\nsun,5,6,7\n"),
     **_format("parquet", seeds.PARQUET),
     **_format("xlsx", seeds.SHEET, as_workbook(seeds.SHEET), wrap=as_workbook),

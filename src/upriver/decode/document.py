@@ -78,7 +78,7 @@ class Document(WholeFile):
     def sheets(self, data: bytes) -> Iterator[Sheet]: ...
 
     def finish(self) -> Output:
-        passed, refusals = 0, []
+        passed, refusals, spellings = 0, [], dict[str, str]()
         settings, kept = self._within_sheets(), (self.settings.keep_rows or {}).get(SHEET)
         for data, (_, declared, name) in self.tables():
             rows, read = data.count(b"\n"), partial(_pieces, data)
@@ -108,6 +108,8 @@ class Document(WholeFile):
                         yield output._replace(positions=[n + passed for n in output.positions])
                     elif isinstance(output, Block):
                         output.position += passed
+                        if name and not settings.is_unchecked:
+                            _spell_alike(output, spellings)
                         yield self._of_sheet(output, name)
             passed += rows
         if not self._first:
@@ -158,6 +160,17 @@ class Document(WholeFile):
             if self.settings.is_unchecked:  # Its owner may have written rules that do the same.
                 declared = Profile(header_rows=declared.header_rows)
             yield table.getvalue(), Sheet((), declared, sheet.name)
+
+
+def _spell_alike(block: Block, spellings: dict[str, str]) -> None:
+    """Gives a column an earlier sheet's name for it, if only spaces and capitals differ."""
+    names = {column.channel for column in block.columns}
+    for column in block.columns:
+        name, bracket, unit = column.channel.replace(" ", "").partition("(")
+        letters = (name.lower() if len(name) > 3 else name) + bracket + unit  # `t` is not `T`.
+        first = spellings.setdefault(letters, column.channel)
+        column.channel = column.channel if first in names else first
+        names.add(column.channel)
 
 
 def _pieces(data: bytes) -> Iterator[bytes]:

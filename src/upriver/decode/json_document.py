@@ -31,6 +31,7 @@ from upriver.decode.message_parts import BadMessage
 from upriver.decode.table.dates import is_clock
 from upriver.decode.table.declared import declared_by
 from upriver.decode.table.locate import check_width
+from upriver.decode.table.long_tables import ABOUT_THE_VALUE
 from upriver.decode.table.profile import Profile
 from upriver.decode.table.text import TextTable
 from upriver.decode.table.time_names import PLAIN_TIME_NAME, TIME_NAME
@@ -197,6 +198,9 @@ def _as_sheet(tables: list[JsonTable], settings: FormatSettings) -> Sheet:
             raise several_devices("station", (each["station"] for each in descriptions))
         pairs = zip(tables, descriptions, strict=True)
         rows = [described | row for table, described in pairs for row in table.rows]
+    elif not settings.is_unchecked:
+        subject = _lone_subject(first)
+        rows = [subject | row for row in rows]
     names = [*{name: None for row in rows for name in row}]
     check_width(len(names))
     cells = ([row.get(name, "") for name in names] for row in rows)
@@ -251,6 +255,19 @@ def _descriptions(tables: list[JsonTable]) -> list[Fields]:
             if name not in tables[0].rows[0]:
                 columns[name] = [each.get(name, "") for each in contexts]
     return [{name: cells[n] for name, cells in columns.items()} for n in range(len(tables))]
+
+
+def _lone_subject(table: JsonTable) -> Fields:
+    """Returns the channel and unit that stand beside a series whose rows have only a `value`."""
+    row = table.rows[0] if table.rows else {}
+    others = row.keys() - time_fields(table) if row else set()
+    if {name for name in others if not ABOUT_THE_VALUE.fullmatch(name)} != {"value"} or table.units:
+        return {}
+    # Beside one series, a `name` or an `id` is as often its station's. A long `key` may be secret.
+    [channel] = _described([table.context], _CHANNEL[:2])
+    key = table.context.get("key", "")
+    channel = channel or (key if re.fullmatch(r"[^\W\d][\w. ]{0,11}", key) else "")
+    return {"channel": channel, "unit": _described([table.context], _UNIT)[0]} if channel else {}
 
 
 def _overlap(tables: list[JsonTable]) -> bool:

@@ -11,7 +11,7 @@ import polars as pl
 
 from upriver.decode.decoder import Content, LayoutPart, Output, Rejects, Survey
 from upriver.decode.document import WholeFile
-from upriver.decode.json_fields import by_label
+from upriver.decode.json_fields import Fields, by_label
 from upriver.decode.lines import (
     LONGEST_LINE,
     TOO_LONG,
@@ -106,13 +106,22 @@ class JsonLines(LineDecoder):
         return without_padding(head[:256]).lstrip(b" \t\r\n[").startswith(b"{")
 
     @classmethod
+    def fields(cls, line: str, settings: FormatSettings) -> Fields:
+        """Returns a line's cells by their names, or nothing for a line that is no row."""
+        if not line.strip("[], \t"):
+            return {}
+        return by_label(_fields(line)) if "[" in line else _fields(line)
+
+    @classmethod
     def survey(cls, content: Content, settings: FormatSettings) -> Survey:
         encoding = survey_encoding(content, settings)
+        fields = partial(cls.fields, settings=settings)
 
         def batches() -> Iterator[pl.DataFrame]:
             head = (1, head_text(content, encoding.name) + "\n")
             for first, text in chain([head], all_lines(content, encoding.name)):
-                yield from (cells for cells, _ in _objects(first, text, defaultdict(list)))
+                tables = _objects(first, text, fields, defaultdict(list))
+                yield from (cells for cells, _ in tables)
 
         shape, settled = _survey(batches, settings, of_objects=True, is_thorough=content.is_doubted)
         layout = {"encoding": encoding.name, "encoding_is_open": encoding.is_open}
@@ -124,7 +133,8 @@ class JsonLines(LineDecoder):
 
     def read(self, first: int, text: str) -> Output:
         faults = defaultdict[str, list[int]](list)
-        for cells, lines in _objects(first, text, faults):
+        fields = partial(self.fields, settings=self.settings)
+        for cells, lines in _objects(first, text, fields, faults):
             yield from _read(
                 self._shape,
                 self.settings,
@@ -137,7 +147,7 @@ class JsonLines(LineDecoder):
 
 
 def _objects(
-    first: int, text: str, faults: defaultdict[str, list[int]]
+    first: int, text: str, fields: Callable[[str], Fields], faults: defaultdict[str, list[int]]
 ) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
     """Yields lines as tables of text, with their numbers. Those left out are noted in `faults`."""
     rows: dict[int, dict[str, str]] = {}
@@ -149,9 +159,9 @@ def _objects(
 
     for number, line in enumerate(text.split("\n")[:-1], first):
         try:
-            if line.strip("[], \t"):
-                rows[number] = by_label(_fields(line)) if "[" in line else _fields(line)
-                names |= rows[number]
+            if line.strip() and (row := fields(line)):
+                rows[number] = row
+                names |= row
         except BadMessage as fault:
             faults[str(fault)].append(number)
         # Where each object has fields of its own, the table grows with the square of the lines.

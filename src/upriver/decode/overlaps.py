@@ -76,7 +76,8 @@ def _overlap(rows: pl.DataFrame) -> _Overlap:
     if not numeric:
         return _Overlap(len(rows), 0, 0, 0, {})
     # Rows that fill different columns complete each other, whatever counter they also have.
-    filled = [pl.col(name).count() for name in numeric]
+    measured = [name for name in numeric if not IDENTIFIER.search(name.split("\t", 2)[2])]
+    filled = [pl.col(name).count() for name in measured or numeric]
     overlaps = 2 * pl.sum_horizontal(n > 1 for n in filled) > pl.sum_horizontal(
         n > 0 for n in filled
     )

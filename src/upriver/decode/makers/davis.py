@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from upriver.decode.table.found import FoundTable
+from upriver.decode.table.found import FoundTable, usual_width
 from upriver.decode.table.layout import Header, Label
 from upriver.decode.table.profile import Profile, all_for
 from upriver.decode.table.text import TextTable
@@ -33,10 +33,15 @@ class WeatherLink(TextTable):
         below = next((n for n, line in enumerate(lines[:40]) if re.match(_LOWER_HALVES, line)), 0)
         names = _joined(lines[below - 1], lines[below]) if below else []
         for found, header in super().tables(lines, known):
-            if header and len(header.names) == len(names) and known.header_rows is None:
+            if not names or known.header_rows is not None:
+                yield found, header
+            elif header and len(header.names) == len(names):
                 update = {"joined": names, "groups": [], "lines": [below, below + 1]}
-                header = header.model_copy(update=update)
-            yield found, header
+                yield found, header.model_copy(update=update)
+            elif usual_width(found.data) == len(names):
+                yield found, Header(names=names, lines=[below, below + 1])
+            else:
+                yield found, None  # The lower halves alone would mislead.
 
     @classmethod
     def label(cls, header: Header) -> list[Label]:
@@ -55,7 +60,7 @@ def _joined(upper: str, lower: str) -> list[str]:
         if len(above) != len(below):
             return []
         return [" ".join(f"{a} {b}".split()) for a, b in zip(above, below, strict=True)]
-    halves = [*re.finditer(r"\S+", lower)]
+    halves = [*re.finditer(r"\S+( \d+(?!\S))?", lower)]  # `Temp 1` is one.
     ends, names = [half.end() for half in halves[:-1]], [[half[0]] for half in halves]
     for word in re.finditer(r"\S+", upper):
         names[bisect_right(ends, word.start())].insert(-1, word[0])

@@ -20,12 +20,13 @@ from upriver.decode.table.found import (
 from upriver.decode.table.time_names import TIME_NAME
 
 _HEADER_WITHIN = 8
+_YEAR = re.compile(r"(18|19|20|21)\d\d(\.0)?")
 _TAG = re.compile(r"#[A-Z]+")
 _DATE_AND_TIME = re.compile(r"date(\sand\s|\s?[&/]\s?|[\s_]?)time|time ?stamp", re.I)
 _ANCHORS: tuple[Callable[[str], object], ...] = (
     dates.is_date,
     lambda cell: EPOCH.fullmatch(cell) or re.fullmatch(r"(19|20)\d{6}(\d\d){0,3}", cell),
-    re.compile(r"(18|19|20|21)\d\d(\.0)?").fullmatch,
+    _YEAR.fullmatch,
     re.compile(r"[2-6]\d{4}([.,]\d+)?").fullmatch,
     dates.is_clock,
     re.compile(r"\d{5,6}").fullmatch,
@@ -106,14 +107,17 @@ def _around(
 
 
 def _with_undated(rows: list[Row], anchored: list[int], anchor: int) -> list[Row]:
-    """Returns the anchored rows, and those among them that have a time of day but no date."""
+    """Returns the anchored rows, and those that have a time but no date, or a month but no year."""
     first, chosen = rows[anchored[0]], set(anchored)
-    for clock in (n for n in (anchor + 1, anchor - 1) if n >= 0 and dates.is_clock(first.cell(n))):
+    is_finer = _is_within_year if _YEAR.fullmatch(first.cell(anchor)) else dates.is_clock
+    for finer in (n for n in (anchor + 1, anchor - 1) if n >= 0 and is_finer(first.cell(n))):
         later = range(anchored[0], len(rows))
-        chosen |= {
-            n for n in later if not rows[n].cell(anchor) and dates.is_clock(rows[n].cell(clock))
-        }
+        chosen |= {n for n in later if not rows[n].cell(anchor) and is_finer(rows[n].cell(finer))}
     return [rows[n] for n in sorted(chosen)]
+
+
+def _is_within_year(cell: str) -> bool:
+    return bool(re.fullmatch("[0-9]{1,3}", cell) or dates.month_number(cell))
 
 
 def _is_like(row: Row, data: list[Row]) -> bool:

@@ -17,6 +17,7 @@ from upriver.decode.table.found import looks_like_units
 from upriver.decode.table.layout import Label, Shape
 from upriver.decode.table.numbers import MISSING_WORDS, read_numbers
 from upriver.decode.table.profile import all_for
+from upriver.decode.table.unit_endings import units_in_endings
 from upriver.model.descriptions import FormatSettings
 
 # What a logger writes for the time until its clock is set.
@@ -160,6 +161,8 @@ class Table:
         role = self.shape.role(label.key)
         if role.unit_in_cells and role.holds == "numbers":
             label = label.model_copy(update={"unit": label.unit or role.unit_in_cells})
+        if not label.unit and role.holds in ("numbers", "either") and label.channel in self._units:
+            label = label.model_copy(update={"unit": self._units[label.channel]})
         if cells.dtype != pl.String:
             return _Cells(label, position, cells, None, role.holds == "numbers")
         if role.label_in_cells:
@@ -186,6 +189,12 @@ class Table:
         )
         left = cells.set(number.is_not_null(), None) if number.count() < cells.count() else None
         return _Cells(label, position, number, left, role.holds == "numbers", words)
+
+    @cached_property
+    def _units(self) -> Mapping[str, str]:
+        """The units with which the channels' names end."""
+        names = tuple(label.channel for label in self.labels if not label.unit)
+        return {} if self.settings.is_unchecked else units_in_endings(names)
 
     @cached_property
     def _qualifying(self) -> dict[str, list[QualifyingColumn]]:

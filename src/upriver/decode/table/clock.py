@@ -59,7 +59,7 @@ class Clock(BaseModel):
     format: str | None = None  # of the part `formatted`; for `since`, as in `days since 2000-01-01`
     joined: list[str] = []  # further columns that follow the formatted one, each after a space
     start: int | None = None  # the first date, if the rows lack theirs or their year
-    carries_date: bool = False  # A row without a date has that of the row before it.
+    carries_date: bool = False  # A row without a date or a year has that of the row before it.
     ranges: str | None = None  # a column whose cells end like 10:00-11:00, which is no offset
     midnight_ends_day: bool = False  # 00:00 is written for 24:00.
     is_local: bool = False  # Its Unix times count on the local clock.
@@ -102,9 +102,10 @@ class Clock(BaseModel):
         """Fills in blank dates, given the date and the time of day before these rows.
 
         Returns the same two after them. No date is carried past a time of day that steps back.
+        A column of years is filled in likewise, by the time within each year.
         """
-        of_day = Clock(parts={part: key for part, key in self.parts.items() if part != "stamp"})
-        rows = pl.DataFrame({"date": columns[self.parts["stamp"]], "time": of_day.read(columns)[0]})
+        finer = Clock(parts=dict([*self.parts.items()][1:]))
+        rows = pl.DataFrame({"date": columns[self.columns[0]], "time": finer.read(columns)[0]})
         rows = pl.concat([pl.DataFrame([before], rows.schema, orient="row"), rows])
         date, time = pl.col("date"), pl.col("time").forward_fill()
         unknown = pl.when(date.is_null() & (time < time.shift())).then(pl.lit("?"))

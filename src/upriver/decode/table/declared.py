@@ -10,7 +10,7 @@ import polars as pl
 
 from upriver.decode.table import dates, numbers
 from upriver.decode.table.clock import SINCE, origins
-from upriver.decode.table.found import Row, is_value, looks_like_units
+from upriver.decode.table.found import JUDGED_CELLS, Row, is_value, looks_like_units
 from upriver.decode.table.labels import clean_name
 from upriver.decode.table.profile import Profile
 from upriver.decode.table.time_names import stated_zone
@@ -27,6 +27,11 @@ _UNIT = re.compile("units?|einheit|unité|unidad|eenheid")
 _MULTIPLIERS = re.compile(r"units multiplier|multipliers|scale factors?")
 _OFFSETS = re.compile(r"units offset|add (offset|value)")
 _SETTING = re.compile(r"\W*(\w[\w ]{0,40}?)\s*[:=\t,;][\s,;:=]*(.*?)[\s,;]*")
+_AFTER_A_DATE = re.compile(
+    r"(seconds|minutes|hours|days) (?:past|after|from|since) midnight (?:of |on )?"
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})(?!\d| ?\(?(?-i:[A-Z]{2,3}[TC]))",
+    re.I,
+)
 _START = re.compile(
     r"\W*(?:\w+[ _])?(?:start|begin|first)(?:ed|ning)?(?:[ _](?:date|time|at|of \w+)){0,2}"
     r"(?:[:=\t,;]| (?=\d))[\s:=]*(.+)",
@@ -40,6 +45,7 @@ class StatedTimes(NamedTuple):
     counts: str | None = None  # such as `days since 2000-01-01`
     start: int | None = None  # as written
     start_time: str | None = None  # the same in words, if it has a time of day
+    stamps: tuple[str, ...] = ()  # all its dates that have a time of day
 
 
 SILENT = StatedTimes()
@@ -48,19 +54,30 @@ SILENT = StatedTimes()
 def times_above(preamble: Sequence[Row]) -> StatedTimes:
     """Returns the one origin of counts, and the one start, that a preamble states plainly."""
     lines = [" ".join(filter(None, row.cells))[:300] for row in preamble]
+    lines = [_AFTER_A_DATE.sub(_as_count, line) for line in lines]
+    cells = (cell for row in preamble for cell in row.cells[:JUDGED_CELLS] if ":" in cell)
+    dated = tuple(filter(dates.is_date, cells))
     said = (match[0].strip("\"' ;") for match in map(SINCE.search, lines) if match)
     counts = {count for count in said if origins(count)}
     labelled = (match[1] for match in map(_START.fullmatch, lines) if match)
     stamps = pl.Series([*{*filter(dates.is_date, labelled)}], dtype=pl.String)
     count = counts.pop() if len(counts) == 1 else None
     if len(stamps) != 1 or not re.search(r"\d{4}", stamps[0]):
-        return StatedTimes(count)
+        return StatedTimes(count, stamps=dated)
     orders = dates.fitting_orders([stamps])
     start, offset = dates.read_stamps(stamps, orders[0] if len(orders) == 1 else None, None).row(0)
     if start is None or ":" not in stamps[0]:
-        return StatedTimes(count, start)
+        return StatedTimes(count, start, stamps=dated)
     zone = "" if offset is None else f" {times.offset_name(offset)}"
-    return StatedTimes(count, start, times.format_written(start) + zone)
+    return StatedTimes(count, start, times.format_written(start) + zone, dated)
+
+
+def _as_count(words: re.Match[str]) -> str:
+    """Rewrites `seconds past midnight of 9/19/2018` as CF has it, if the date has one reading."""
+    date = pl.Series([words[2]])
+    orders = dates.fitting_orders([date])
+    start = dates.read_stamps(date, orders[0] if len(orders) == 1 else None, None)["written"][0]
+    return words[0] if start is None else f"({words[1]} since {times.format_written(start)})"
 
 
 def declared_above(

@@ -7,8 +7,20 @@ import polars as pl
 
 from upriver.decode.placing import no_date
 from upriver.decode.table import dates, numbers
+from upriver.decode.table.calendar_columns import (
+    calendar,
+    calendar_by_values,
+    days_of_year,
+    months_or_years,
+)
 from upriver.decode.table.clock import DAY_COUNTS, RANGE, Clock
-from upriver.decode.table.clock_columns import ClockColumns
+from upriver.decode.table.clock_columns import (
+    counts,
+    has_six_digits,
+    may_be_seconds,
+    stamps,
+    unnamed_epochs,
+)
 from upriver.decode.table.declared import SILENT, StatedTimes
 from upriver.decode.table.formatted import (
     COUNTS,
@@ -22,6 +34,7 @@ from upriver.decode.table.formatted import (
 )
 from upriver.decode.table.other_times import refuse_namesakes, refuse_other_clocks
 from upriver.decode.table.profile import Profile
+from upriver.decode.table.sampled_columns import SampledColumns
 from upriver.decode.table.time_names import (
     DURATION,
     EXTREME,
@@ -33,6 +46,7 @@ from upriver.decode.table.time_names import (
     Sample,
     stated_zone,
 )
+from upriver.decode.table.time_of_day import time_of_day
 from upriver.model import times
 from upriver.model.errors import InputError, nearest
 from upriver.model.rules import matches
@@ -47,6 +61,8 @@ _ELAPSED = re.compile(
 )
 _SHORT_STAMP = re.compile(r"\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])([0-5]\d){1,2}")
 _ROUNDED = re.compile(r"1[.,]\d{1,6}[eE].*")  # as a spreadsheet shows a Unix time
+# The parts that may be written only where they change, with those that each row must then have.
+_CARRIED_OVER = {"stamp": {"clock", "hhmm", "hhmmss"}, "year": {"month", "day_of_year"}}
 _WITH_YEAR = re.compile(r"[0-9]+[^0-9]+[0-9]+[^0-9]+[0-9]|(19|20)[0-9]{2}")
 
 
@@ -75,8 +91,8 @@ def find_clock(
     if known.time_format:
         return _formatted_clock(sample, chosen, [*columns], known)
 
-    finder = ClockColumns(sample, columns, bool(chosen))
-    clocks = _candidates(finder, sample, known, stated)
+    table = SampledColumns(sample, columns, bool(chosen))
+    clocks = _candidates(table, sample, known, stated)
     if not clocks:
         for run in [] if chosen else runs_of_times(columns):
             if fitting_formats(sample, run):
@@ -86,7 +102,7 @@ def find_clock(
             if chosen and columns
             else no_time_column(columns)
         )
-    likely = [clock for clock in clocks if not _is_doubtful_count(clock, finder)]
+    likely = [clock for clock in clocks if not _is_doubtful_count(clock, table)]
     clock = _best(likely or clocks, sample, of_objects=of_objects and may_ask and not chosen)
     if may_ask and not likely:
         raise _doubtful_count(clock, columns)
@@ -104,27 +120,28 @@ def find_clock(
         clock.ranges = key if len(ends) > 2 else None  # A zone has two offsets at most.
     if stamp := clock.parts.get("stamp"):
         clock.iso_form = dates.iso_form(columns[stamp][0])
-        has_gaps = 3 * len(columns[stamp]) <= 2 * len(sample[stamp])
-        clock.carries_date = has_gaps and bool(clock.parts.keys() & {"clock", "hhmm", "hhmmss"})
+    first, key = next(iter(clock.parts.items()))
+    if clock.parts.keys() & _CARRIED_OVER.get(first, set()) and (may_ask or first == "stamp"):
+        clock.carries_date = 3 * len(columns[key]) <= 2 * len(sample[key])
     return clock
 
 
 def _candidates(
-    finder: ClockColumns, sample: Sample, known: Profile, stated: StatedTimes
+    table: SampledColumns, sample: Sample, known: Profile, stated: StatedTimes
 ) -> list[Clock]:
     """Returns the clocks of the surest kind that a table has."""
-    found = [*finder.stamps(), *finder.counts(stated.counts), *finder.calendar()]
-    found = found or finder.stamps(under_any_name=True)
-    if not found and (spelt := by_spelling(sample, runs_of_times(finder.columns))):
+    found = [*stamps(table), *counts(table, stated.counts), *calendar(table)]
+    found = found or stamps(table, under_any_name=True)
+    if not found and (spelt := by_spelling(sample, runs_of_times(table.columns))):
         return [spelt]
-    found = found or finder.days_of_year(known.start) or finder.time_of_day({})
-    found = found or finder.calendar_by_values() or finder.months_or_years()
-    found = found or finder.unnamed_epochs()
+    found = found or days_of_year(table, known.start) or time_of_day(table, {})
+    found = found or calendar_by_values(table) or months_or_years(table)
+    found = found or unnamed_epochs(table)
     clocks = [Clock(parts=parts) for parts in found if parts]
     for clock in clocks:
-        clock.six_digits = "stamp" in clock.parts and finder.has_six_digits(clock.parts["stamp"])
-        clock.format = finder.formats.get(clock.columns[0])
-    return clocks or of_months(sample, [*finder.columns]) or _elapsed(finder.columns, stated)
+        clock.six_digits = "stamp" in clock.parts and has_six_digits(table, clock.parts["stamp"])
+        clock.format = table.formats.get(clock.columns[0])
+    return clocks or of_months(sample, [*table.columns]) or _elapsed(table.columns, stated)
 
 
 def _elapsed(columns: Sample, stated: StatedTimes) -> list[Clock]:
@@ -136,20 +153,20 @@ def _elapsed(columns: Sample, stated: StatedTimes) -> list[Clock]:
     return []
 
 
-def _is_doubtful_count(clock: Clock, finder: ClockColumns) -> bool:
+def _is_doubtful_count(clock: Clock, table: SampledColumns) -> bool:
     """Tells whether a clock's numbers may well count something else, or from another origin."""
     if name := clock.parts.get("serial"):
-        return finder.may_be_seconds(name)
+        return may_be_seconds(table, name)
     if not (name := clock.parts.get("epoch")):
         return False
-    cells = {*finder.columns[name]}
+    cells = {*table.columns[name]}
     if all(map(_ROUNDED.fullmatch, cells)) and len(cells) > 1:
         return True
     if "unix" in name.lower():
         return False
     if len(cells) >= 10 and all(map(_SHORT_STAMP.fullmatch, cells)):
         return True
-    written = clock.read({name: pl.Series(finder.columns[name])})[0]
+    written = clock.read({name: pl.Series(table.columns[name])})[0]
     first, last = (times.parse_written(f"{year}-1-1")[0] for year in _LIKELY_YEARS)
     return not written.is_between(first, last).any()
 

@@ -14,6 +14,7 @@ from upriver.decode.table.time_names import TIME_NAME
 from upriver.model.commits import Json
 from upriver.model.errors import InputError
 
+TRAILING_WORD = "qualifier"  # the column of the words that follow some rows' numbers
 _RULE = re.compile(r"[-=_*#; ]*")  # a line that is only drawn
 
 
@@ -55,6 +56,32 @@ def read_header(
         header.written = found.names.cells
         header.units = header.units or _units_above(found, len(header.names))
     return header
+
+
+def with_names_above(header: Header, found: FoundTable) -> Header:
+    """Takes the names from the row above, where the time's name stands in the row of units."""
+    above = found.preamble[-1] if found.preamble else None
+    is_complete = header.units or header.joined or found.is_given or found.is_spaced
+    if is_complete or not (above and found.names) or above.last_line != found.names.line - 1:
+        return header
+    pairs = [(above.cell(n), name) for n, name in enumerate(header.names)]
+    lower = [name for upper, name in pairs if upper]
+    has_blank_time = any(TIME_NAME.search(name) and not upper for upper, name in pairs)
+    others = [name for upper, name in pairs if name and not (upper or TIME_NAME.search(name))]
+    is_named = len(lower) > len(others) and not any(map(is_value, above.cells))
+    # A name that has its unit in it, as `Temp (°C)` does, is no unit.
+    bare = [name if re.fullmatch(r"[(\[].*|deg \w+|[^\s(\[_]+", name) else "name" for name in lower]
+    are_units = looks_like_units(bare, is_below_names=True) and not looks_like_units(above.cells)
+    if not (has_blank_time and is_named and are_units):
+        return header
+    return header.model_copy(
+        update={
+            "joined": [upper or name for upper, name in pairs],
+            "units": [name if upper else "" for upper, name in pairs],
+            "groups": [],
+            "lines": [above.line, found.names.line],
+        }
+    )
 
 
 def _units_above(found: FoundTable, width: int) -> list[str]:
@@ -116,7 +143,7 @@ def _inferred(found: FoundTable, lines: list[str], *, has_units: bool) -> Header
             header.units, header.below_units, below_rows = further[0], [], below_rows[1:2]
     header.lines += [each.line for each in below_rows if header.units]
     if found.is_spaced and not header.joined and _ends_in_a_word(found.data, width):
-        header.names.append("qualifier")
+        header.names.append(TRAILING_WORD)
     return header
 
 
@@ -130,9 +157,13 @@ def _is_aside(row: Row, found: FoundTable) -> bool:
 
 def _ends_in_a_word(rows: list[Row], width: int) -> bool:
     """Tells whether some rows have a word such as `Provisional` after their last number."""
-    longer = [row for row in rows if len(row.cells) == width + 1]
-    is_numeric = not any(re.search(r"[^\W\d]{2}", row.cell(width - 1)) for row in longer)
-    return bool(longer) and is_numeric and all(row.cells[-1].isalpha() for row in longer)
+    longer = [row.cells for row in rows if len(row.cells) == width + 1]
+    return bool(longer) and all(map(has_trailing_word, longer))
+
+
+def has_trailing_word(cells: Sequence[str]) -> bool:
+    """Tells whether a row's last cell is a word, and the cell before it is none."""
+    return cells[-1].isalpha() and not re.search(r"[^\W\d]{2}", cells[-2])
 
 
 def _by_position(found: FoundTable, lines: list[str]) -> Header | None:

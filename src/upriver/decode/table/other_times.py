@@ -14,6 +14,7 @@ from upriver.decode.table import dates, numbers
 from upriver.decode.table.clock import Clock, Part
 from upriver.decode.table.dates import DateOrder
 from upriver.decode.table.decimals import WholeColumns
+from upriver.decode.table.declared import StatedTimes
 from upriver.decode.table.time_names import (
     DURATION,
     EXTREME,
@@ -36,9 +37,12 @@ _COMPARED_ROWS, _FEWEST_ROWS = 50, 5
 
 
 def attested_order(
-    clock: Clock, orders: Iterable[DateOrder], sample: Sample, start: int | None
+    clock: Clock, orders: Iterable[DateOrder], sample: Sample, stated: StatedTimes
 ) -> DateOrder | None:
-    """Returns the one order in which the dates agree with another column, or with their `start`."""
+    """Returns the one order in which the dates agree with other columns, or with the preamble."""
+    numbered = {re.sub(r"^\D*0?", "", name) for name in sample}
+    has_days = numbered >= {*map(str, range(1, 32))} and "32" not in numbered
+    start, its_stamps = stated.start, _written_alike(clock, sample, stated.stamps)
     months, days = (_part_columns(part, clock, sample) for part in ("month", "day_of_year"))
     others = [
         _read(Clock(parts={"stamp": name}), sample)[0]
@@ -53,12 +57,26 @@ def attested_order(
             *(cells == moments.month() for cells in months),
             *(cells.floor() == moments.ordinal_day() for cells in days),
             *((other - written).abs() < times.DAY for other in others),
+            *([moments.day() == 1] if has_days and written.n_unique() > 2 else []),
             *([] if start is None else [written[:1] // times.DAY == start // times.DAY]),
         ]
+        if len(its_stamps) and dates.fitting_orders([its_stamps]) == [order]:
+            gaps = dates.read_stamps(its_stamps, order, None)["written"] - written[0]
+            agreements.append(gaps.abs() < 366 * times.DAY)
         return any(2 * rows.sum() > len(rows) for rows in agreements)
 
     attested = [*filter(is_attested, orders)]
     return attested[0] if len(attested) == 1 else None
+
+
+def _written_alike(clock: Clock, sample: Sample, stamps: Iterable[str]) -> pl.Series:
+    """Returns the stamps whose date has the same marks and widths as the rows' own."""
+
+    def form(cell: str) -> str:
+        return re.sub("[0-9]", "0", re.split("[ T]", cell)[0])
+
+    own = form(sample[clock.columns[0]][0])
+    return pl.Series([stamp for stamp in stamps if form(stamp) == own], dtype=pl.String)
 
 
 def first_short_year(clock: Clock, sample: Sample, start: int | None) -> int | None:

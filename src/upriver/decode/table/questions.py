@@ -4,13 +4,20 @@ What only the whole result can show is checked by `decode/checking.py`.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from upriver.decode.identities import IDENTITY, several_devices
 from upriver.decode.table import dates, numbers
 from upriver.decode.table.clock import EPOCH
-from upriver.decode.table.found import JUDGED_CELLS, Row, is_digits, is_value, usual_width
+from upriver.decode.table.found import (
+    JUDGED_CELLS,
+    FoundTable,
+    Row,
+    is_digits,
+    is_value,
+    usual_width,
+)
 from upriver.decode.table.layout import Shape
 from upriver.decode.table.locate import SURVEYED_LINES, separators
 from upriver.decode.table.rows import split_line
@@ -20,6 +27,7 @@ from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 from upriver.model.text import plural
 
+_FRACTION = re.compile(r"[.,]0*[1-9]")
 _LATITUDE = re.compile(r"(.*[._ ])?lat(itud[eo]?)?", re.I)
 
 
@@ -88,6 +96,27 @@ def refuse_doubtful_names(shape: Shape, sample: Sample, settings: FormatSettings
                 advice="name each column with {columns}, or confirm the time's with {choices}",
                 setting="time_column",
                 choices=[time],
+            )
+
+
+def refuse_scaling_twice(
+    multipliers: Mapping[str, float], found: FoundTable, sample: Sample, settings: FormatSettings
+) -> None:
+    """Raises if a preamble's factors may be a calibration that the numbers have had already.
+
+    Numbers that were packed for a file are whole.
+    """
+    is_due = any("units_multiplier" in row.cell(0) for row in found.preamble)  # as SMET defines it
+    for key in () if is_due or settings.accepts("unscaled") else multipliers:
+        if cell := next(filter(_FRACTION.search, sample[key]), None):
+            raise InputError(
+                f"a line above the table has the factor {multipliers[key]:g} for {key!r}, "
+                f"whose numbers, such as {cell}, may have been scaled already",
+                code="unclear_scale",
+                advice="to read them as written, give {multipliers} with *=1; to multiply them, "
+                "give {choices}",
+                setting="accept",
+                choices=["unscaled"],
             )
 
 

@@ -18,7 +18,9 @@ MOST_LINES_IN_A_CELL = 20
 WHITESPACE, WIDE_SPACE = " ", "  "  # separators: any spaces, or two and more
 # Quoted text, a unit in brackets, or a word with any such unit after it.
 _WORD = re.compile(r'"[^"]*"|[(\[][^()\[\]]*[)\]](?!\S)|\S+(?: [(\[][^)\]]*[)\]])?')
-_CROWDED = re.compile(r"-?[0-9.]+( (-[0-9]+|[0-9]{4,})(\.[0-9]+)?)+")  # unlike 1 234.5
+_CROWDED = re.compile(  # unlike 1 234.5
+    r"-?[0-9.]+( (-[0-9]+|[0-9]{4,})(\.[0-9]+)?)+|-?[0-9]+\.[0-9]+( -?[0-9]+\.[0-9]+)+"
+)
 
 CELLS_AT_ONCE = 2**20  # More are split in parts, to bound the memory.
 _CELLS_A_LINE = 8  # A line takes as much memory as that many cells.

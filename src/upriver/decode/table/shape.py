@@ -15,6 +15,7 @@ from upriver.decode.table import dates, numbers
 from upriver.decode.table.clock import Clock
 from upriver.decode.table.crosstabs import find_crosstab
 from upriver.decode.table.decimals import WholeColumns, settle_decimals
+from upriver.decode.table.declared import SILENT, StatedTimes
 from upriver.decode.table.found import looks_like_units
 from upriver.decode.table.layout import Role, Shape
 from upriver.decode.table.long_tables import ABOUT_THE_VALUE, long_columns
@@ -42,13 +43,13 @@ def find_shape(
     *,
     separator: str = ",",
     time_unit: str = "",
-    stated_start: int | None = None,
+    stated: StatedTimes = SILENT,
     is_thorough: bool,
 ) -> tuple[Shape, bool]:
     """Returns a table's shape, and whether it holds however the table goes on.
 
-    `time_unit` is what the header has below the time's name, and `stated_start` when it says
-    that the rows begin.
+    `time_unit` is what the header has below the time's name, and `stated` what the lines above
+    say of the times.
     """
     _refuse_unknown_columns(known, sample, ["device_column", "channel_column", "value_column"])
     _refuse_unknown_columns(known, sample, ["unit_column", "ignore_column", "keep_rows"])
@@ -60,6 +61,8 @@ def find_shape(
         plain[key] = [cell.removeprefix(label).lstrip() for cell in plain[key]]
     roles = {key: _role(cells, settings) for key, cells in plain.items()}
     for key, role in roles.items():
+        if role.unit_in_cells and _are_ids(key, plain[key]) and not settings.is_unchecked:
+            role.holds, role.unit_in_cells = "text", None
         role.label_in_cells = labels.get(key)
         role.looks_like_qartod = looks_like_qartod(key, plain[key])
     undivided = {key: role for key, role in roles.items() if key != known.device_column}
@@ -101,9 +104,9 @@ def find_shape(
     example = "" if settings.is_unchecked else next(filter(None, sample.get(stamp, ())), "")
     if not known.date_order and (hint := hinted_order(f"{stamp} {time_unit}", example)):
         known = replace(known, date_order=hint, origins={"date_order": "declared"})
-    is_settled = _settle_order(shape, sample, whole_columns, known, settings, stated_start)
+    is_settled = _settle_order(shape, sample, whole_columns, known, settings, stated)
     if not settings.is_unchecked:
-        start = stated_start if known.start is None else known.start
+        start = stated.start if known.start is None else known.start
         clock.first_year = first_short_year(clock, sample, start)
         if clock.first_year == dates.FIRST_SHORT_YEAR:
             clock.first_year = earlier_century(clock, sample, whole_columns) or clock.first_year
@@ -143,7 +146,7 @@ def _settle_order(
     whole_columns: WholeColumns,
     known: Profile,
     settings: FormatSettings,
-    stated_start: int | None,
+    stated: StatedTimes,
 ) -> bool:
     """Sets the order of day, month and year. Returns whether later rows cannot change it."""
     clock = shape.clock
@@ -174,7 +177,7 @@ def _settle_order(
     if not is_settled:
         column = (clock.stamps(part[stamp]) for part in whole_columns([stamp]) if stamp in part)
         orders = possible(column)
-    if len(orders) > 1 and (attested := attested_order(clock, orders, sample, stated_start)):
+    if len(orders) > 1 and (attested := attested_order(clock, orders, sample, stated)):
         clock.order, shape.origins["date_order"] = attested, "declared"
         return True
     if len(orders) > 1:
@@ -229,6 +232,11 @@ def _labels_in_cells(sample: Sample) -> dict[str, str]:
             if 10 * sum(map(bool, are_numbers)) >= 9 * len(rests) and not IDENTIFIER.search(key):
                 labels[key] = match[0]
     return labels
+
+
+def _are_ids(key: str, cells: Sequence[str]) -> bool:
+    """Tells an id such as `1111X` from a number with its unit."""
+    return bool(IDENTIFIER.search(key)) and all(cell.isalnum() for cell in cells if cell)
 
 
 def _role(cells: Sequence[str], settings: FormatSettings) -> Role:

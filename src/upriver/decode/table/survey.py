@@ -32,7 +32,7 @@ from upriver.decode.table.find_clock import (
     no_time_column,
 )
 from upriver.decode.table.found import FoundTable, usual_width
-from upriver.decode.table.header import NoHeaderError, read_header
+from upriver.decode.table.header import NoHeaderError, read_header, with_names_above
 from upriver.decode.table.labels import clean_name, make_unique, plain_labels
 from upriver.decode.table.layout import Header, Label, Layout, Shape
 from upriver.decode.table.profile import UNKNOWN, Profile
@@ -145,7 +145,12 @@ class TableFormat(Decoder):
             is_split = not any(doubt(found.data, len(keys)) for doubt in doubts)
         if cls.blank_is_missing and not (is_split or known.columns or settings.is_unchecked):
             questions.refuse_misfit(header.joined or header.names, found.data)
-        known = known.over(_declared_by_preamble(table, lines, settings).known_as("declared"))
+        above = _declared_by_preamble(table, lines, settings)
+        if known.multipliers == {"*": 1}:  # The numbers are scaled already.
+            above = replace(above, offsets={})
+        elif not known.multipliers:
+            questions.refuse_scaling_twice(above.multipliers, found, table.sample, settings)
+        known = known.over(above.known_as("declared"))
         table.clock.start = known.start if table.clock.needs_start else None
 
         first_line = known.first_row or found.first_line
@@ -154,7 +159,7 @@ class TableFormat(Decoder):
         shape, is_settled = find_shape(
             table.clock, table.sample, whole, known, settings, separator=found.separator,
             time_unit="".join(header.units[time : time + 1]), is_thorough=content.is_doubted,
-            stated_start=table.stated.start,
+            stated=table.stated,
         )  # fmt: skip
         questions.refuse_doubtful_names(shape, table.sample, settings)
         if encoding.name == "cp1252":
@@ -218,13 +223,19 @@ class TableFormat(Decoder):
         """Returns the likeliest table that has names and a clock, or asks for what it lacks."""
         unnamed: FoundTable | None = None
         refusals: list[InputError] = []
+        has_settings = False
         for found, header in cls.tables(lines, known):
             if found.is_plain and unnamed and not (unnamed.is_plain or known.time_column):
                 continue  # The table has been found, and only lacks its names.
+            if not (known.columns or known.time_column or settings.is_unchecked):
+                has_settings |= (is_list := unexplained.is_list_of_settings(found, lines))
+                if is_list or (has_settings and all(row.values < 2 for row in found.data)):
+                    continue
             if known.columns:
                 header = _named(found, header, known.columns)
             elif header and header.lines and not settings.is_unchecked:
                 header = None if unexplained.names_are_a_setting(found) else header
+                header = header and with_names_above(header, found)
             if header is None:
                 unnamed = unnamed or found
                 continue

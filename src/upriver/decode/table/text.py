@@ -17,10 +17,19 @@ from upriver.decode.lines import (
 from upriver.decode.table import dates, last_line, locate
 from upriver.decode.table.cells import Table, trimmed
 from upriver.decode.table.found import Row, is_value, usual_width
+from upriver.decode.table.header import TRAILING_WORD, has_trailing_word
 from upriver.decode.table.labels import make_unique
 from upriver.decode.table.last_line import RECENT_LINES
 from upriver.decode.table.layout import Header, Layout
-from upriver.decode.table.rows import WIDE_SPACE, SplitRows, part_numbers, split_line, split_rows
+from upriver.decode.table.numbers import MISSING_WORDS
+from upriver.decode.table.rows import (
+    WHITESPACE,
+    WIDE_SPACE,
+    SplitRows,
+    part_numbers,
+    split_line,
+    split_rows,
+)
 from upriver.decode.table.split_decimals import has_split_decimal, rejoined
 from upriver.decode.table.survey import TableFormat
 from upriver.decode.table.time_names import abbreviated_zone, stated_zone
@@ -258,7 +267,7 @@ class TextTable(TableFormat):
         for number, cells in rows.odd.items():
             if self._repeats_preamble(cells):
                 continue
-            if len(cells) in self._later:
+            if len(cells) in self._later or self._is_qualified(cells):
                 later.setdefault(len(cells), {})[number] = cells
             elif any(map(dates.is_date, cells)) or Row(0, 0, cells).values > 1:
                 yield Rejects(other_width(self._width), [number], are_lost_rows=True)
@@ -269,12 +278,22 @@ class TextTable(TableFormat):
             columns = [
                 pl.Series(cells, dtype=pl.String) for cells in zip(*lines.values(), strict=True)
             ]
-            for output in self._read_rows(
-                self._later[width], SplitRows(pl.Series([*lines]), columns)
-            ):
+            names = [*self._header_now.names, TRAILING_WORD]
+            table = self._later.get(width) or self._table_under(
+                self.later_header(self._header_now, names)
+            )
+            for output in self._read_rows(table, SplitRows(pl.Series([*lines]), columns)):
                 if isinstance(output, Block):
                     output.sequence += f" of {width} cells"
                 yield output
+
+    def _is_qualified(self, cells: list[str]) -> bool:
+        """Tells whether a row between spaces ends in a word such as `Provisional`."""
+        header = self._header_now
+        is_plain = not (header.joined or header.groups or self.settings.is_unchecked)
+        if not is_plain or self._layout.separator[0] != WHITESPACE or len(cells) != self._width + 1:
+            return False
+        return has_trailing_word(cells) and cells[-1].lower() not in MISSING_WORDS
 
     def _read_rows(self, table: Table, rows: SplitRows) -> Output:
         if len(rows.positions):
@@ -286,9 +305,7 @@ class TextTable(TableFormat):
             clock = self._layout.shape.clock
             if clock.carries_date:
                 times = {key: trimmed(columns[key].alias("")) for key in clock.columns}
-                columns[clock.parts["stamp"]], self._carried = clock.carry_dates(
-                    times, self._carried
-                )
+                columns[clock.columns[0]], self._carried = clock.carry_dates(times, self._carried)
             table.may_outgrow = self.may_outgrow
             yield from self.read_cells(table, rows.positions, columns)
 

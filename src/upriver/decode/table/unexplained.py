@@ -112,6 +112,17 @@ def names_are_a_setting(found: FoundTable) -> bool:
     return has_caption and any(row.cell(0).endswith(":") for row in neighbours)
 
 
+def is_list_of_settings(found: FoundTable, lines: Sequence[str]) -> bool:
+    """Tells whether the supposed rows are the few settings in a list that have a date as value."""
+    names = found.names.cells if found.names else []
+    if found.is_given or any(row.filled != 2 for row in found.data[:_JUDGED_ROWS]):
+        return False
+    pairs = [[*filter(None, row.cells)] for row in found.data[:_JUDGED_ROWS]]
+    are_labelled = all(not is_value(label) and dates.is_date(cell) for label, cell in pairs)
+    others = sum(bool(line.strip(" \t,;")) for line in lines[: found.data[-1].line])
+    return are_labelled and others > 2 * len(found.data) and not any(map(TIME_NAME.search, names))
+
+
 def _codes_in_prose(found: FoundTable) -> list[float]:
     """Returns the odd numbers in those lines above a table that speak of missing values."""
     lines = (" ".join(row.cells)[:500] for row in found.preamble)

@@ -140,7 +140,7 @@ def _parse(line: str, separator: str | None, decimal: str | None) -> ParsedLine:
     plain = _DECIMAL_COMMA.sub(".", line) if has_commas and separator != "," else line
     if _QUANTITY.fullmatch(bare := plain.strip('"')):
         return ParsedLine(Form.VALUE, line, (cell("value", bare),))
-    if fields := _pairs(plain):
+    if fields := pairs_in(plain):
         return ParsedLine(Form.PAIRS, line, fields)
     if (key := _KEY.match(plain)) and re.match(r"[-+.]?\d", rest := plain[key.end() :]):
         return _named_row(line, key[1], _row(line, rest, separator or _separator_of(rest)))
@@ -178,7 +178,7 @@ def _row(line: str, plain: str, separator: str) -> ParsedLine:
     return ParsedLine(Form.PROSE, line)
 
 
-def _pairs(line: str) -> tuple[LineField, ...]:
+def pairs_in(line: str) -> tuple[LineField, ...]:
     """Reads `a=1 b=2` or `Temp: 21.5 °C, Humidity: 40%`. Returns nothing for any other line."""
     fields, at, is_data = list[LineField](), 0, False
     while at < len(line):

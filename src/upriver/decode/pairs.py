@@ -1,0 +1,164 @@
+"""Logs in which each line has a time, and names beside their values: `temp=21.5, hum=40`."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+
+from upriver.decode.decoder import Output, Rejects
+from upriver.decode.json_fields import Fields
+from upriver.decode.lines import UNFINISHED_ROW, undecodable_lines, without_padding
+from upriver.decode.message_parts import BadMessage, as_name
+from upriver.decode.named_columns import JsonLines
+from upriver.decode.table import dates, numbers
+from upriver.decode.table.clock import EPOCH
+from upriver.decode.table.found import is_digits, looks_like_units
+from upriver.decode.table.last_line import RECENT_LINES, is_plainly_whole, seems_cut
+from upriver.decode.text_messages.forms import LONGEST_TEXT, cell, has_comma_in_number, pairs_in
+from upriver.model.commits import Json
+from upriver.model.descriptions import FormatSettings
+from upriver.model.errors import InputError
+
+_JUDGED_BYTES, _JUDGED_LINES, _LONGEST_TIME = 2**13, 20, 44
+_NOT_PAIRS = "not a line of names and values"
+_PAIR = re.compile(r"([^\W\d][^=:]{0,47}?) *[=:] *(.*)")
+_NUMBER_PAIR = re.compile(r"[^\W\d][\w)\]]* ?(=|:(?!\d\d:)) *[-+]?\d")
+_LAST_PAIR = re.compile(r"([^\s,;|=:]+) ?(?:=|:(?!\d\d\b)) *((?:[^=:]|:\d\d\b)*)$")
+# Most lines have these, which are far quicker to tell.
+_USUAL_PAIR = re.compile(r"([A-Za-z]\w{0,47})=([-.0-9]+)")
+_USUAL_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?=[,\t]| \w{5,}[,=]| \w+=)")
+_AFTER_TIME = re.compile(r"[\s,;|\]]|: |$")
+_LOG_LEVEL = re.compile(r"\[?(DEBUG|INFO|WARN(ING)?|ERROR)\]?[\s,;|:-]+")
+
+
+class Pairs(JsonLines):
+    """Reads each line as an object. Words before its pairs go into their names: `node1.temp`."""
+
+    version = 1
+    takes_older_files = False
+
+    def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
+        super().__init__(layout, settings, state and state["lines"])
+        self._ends: list[list[str]] = state["ends"] if state else []  # of recent lines
+
+    def feed(self, data: bytes) -> Output:
+        first, text = self._lines.feed(data)
+        recent = text.rsplit("\n", RECENT_LINES + 1)[-RECENT_LINES - 1 : -1]
+        self._ends = [*self._ends, *map(_end, recent)][-RECENT_LINES:]
+        yield from undecodable_lines(self, first, text)
+        yield from self.read(first, text)
+
+    def state(self) -> Json:
+        return {"lines": super().state(), "ends": self._ends}
+
+    def finish(self) -> Output:
+        number, line = self._lines.rest()
+        name, last = _end(line)
+        earlier = [each for its_name, each in self._ends if its_name == name]
+        if self.may_continue:
+            is_whole = is_plainly_whole(last, earlier)
+        else:
+            is_whole = bool(earlier or not self._ends) and not seems_cut(last, earlier)
+        if is_whole or not line.strip() or self.settings.accepts("unfinished_line"):
+            yield from super().finish()
+        else:
+            yield Rejects(UNFINISHED_ROW, [number])
+
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        text = without_padding(head[:_JUDGED_BYTES]).decode("latin_1")
+        if not _NUMBER_PAIR.search(text):
+            return False
+        lines = [line for line in re.split("[\r\n]+", text) if line.strip() and line[0] != "#"]
+        fit = [*map(_is_plainly_pairs, lines[:_JUDGED_LINES])]
+        return any(fit[:1]) and 3 * sum(fit) >= 2 * len(fit)
+
+    @classmethod
+    def fields(cls, line: str, settings: FormatSettings) -> Fields:
+        if line.startswith("#"):
+            return {}
+        time, rest = _after_time(line)
+        fields, seen = {"time": time} if time else {}, Counter(["time"] if time else [])
+        for name, text in _pairs(rest, settings.decimal):
+            if text.strip("-.0123456789") and (written := numbers.unit_beside(text)):
+                unit = cell(name, f"0 {written}").unit
+                if unit or looks_like_units([written], is_below_names=True):
+                    name, text = f"{name} ({unit or written})", text.removesuffix(written).strip()
+            seen[name] += 1
+            fields[as_name(name if seen[name] == 1 else f"{name} ({seen[name]})")] = text
+        return fields
+
+
+def _end(line: str) -> list[str]:
+    """Returns the last word of a line's last name, and what follows it."""
+    match = _LAST_PAIR.search(line[-200:].strip())
+    return [match[1], match[2]] if match else ["", ""]
+
+
+def _is_plainly_pairs(line: str) -> bool:
+    """Tells whether a line has a time and a number, and each of its values a name of its own."""
+    with suppress(BadMessage):
+        time, rest = _after_time(line)
+        pairs = [*_pairs(rest, ",")]
+        is_timed = time or any(dates.is_date(text) or EPOCH.fullmatch(text) for _, text in pairs)
+        has_number = any(is_digits(text) or numbers.unit_beside(text) for _, text in pairs)
+        has_list = any(re.search(r"\.\d*,|,\d+[.,]", text) for _, text in pairs)
+        return bool(is_timed) and has_number and len(dict(pairs)) == len(pairs) and not has_list
+    return False
+
+
+def _after_time(line: str) -> tuple[str, str]:
+    """Returns any time with which a line starts, and the rest."""
+    if len(line) > LONGEST_TEXT:
+        raise BadMessage(_NOT_PAIRS)
+    line = line.strip().removeprefix("[")
+    usual = _USUAL_TIME.match(line)
+    ends = (
+        [usual.end()]
+        if usual
+        else [match.start() for match in _AFTER_TIME.finditer(line[:_LONGEST_TIME])]
+    )
+    for end in reversed(ends):
+        time = re.sub(r"(?<=\d)[,;\t](?=\d\d?:)", " ", line[:end])
+        # A name such as `wet` may look like a zone.
+        is_name = line[end:].lstrip()[:1] in ("=", ":") and time[-1:].isalpha()
+        if not is_name and (dates.is_date(time) or dates.is_clock(time) or EPOCH.fullmatch(time)):
+            rest = line[end:].lstrip(" \t,;|]:->")
+            return time, rest[level.end() :] if (level := _LOG_LEVEL.match(rest)) else rest
+    return "", line
+
+
+def _pairs(text: str, decimal: str | None) -> Iterator[tuple[str, str]]:
+    """Yields names and values. A value without a name has that of the one before it."""
+    tags, name = "", None
+    for part in filter(None, map(str.strip, _parts(text, decimal))):
+        if usual := _USUAL_PAIR.fullmatch(part):
+            found = [(usual[1], usual[2])]
+        elif len(spaced := pairs_in(part)) > 1:
+            found = [(each.name, f"{each.text} {each.unit or ''}".strip()) for each in spaced]
+        elif (pair := _PAIR.fullmatch(part)) and not _NUMBER_PAIR.search(pair[2]):
+            found = [(pair[1], pair[2].strip('"'))]
+        elif pair or _NUMBER_PAIR.search(part) or not (name or part[0].isalpha()):
+            raise BadMessage(_NOT_PAIRS)
+        elif name:
+            found = [(name, part)]
+        else:
+            tags, found = f"{tags}{part}.", []
+        for name, value in found:
+            yield tags + name, value
+    if name is None:
+        raise BadMessage(_NOT_PAIRS)
+
+
+def _parts(text: str, decimal: str | None) -> list[str]:
+    if separator := next((sign for sign in "|;\t" if sign in text), None):
+        return text.split(separator)
+    if decimal is None and has_comma_in_number(text):
+        raise InputError(
+            f"a comma in {text[:60]!r} may be within a number, or between two",
+            code="ambiguous_decimal",
+            advice="say which mark the numbers have with {choices}",
+            setting="decimal",
+            choices=[",", "."],
+        )
+    return re.split(r",(?!\d)" if decimal == "," else ",", text)
