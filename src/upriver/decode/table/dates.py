@@ -91,8 +91,10 @@ _OTHER_FORMS = (
 )
 _OTHER_FORM = re.compile("|".join(pattern for pattern, _ in _OTHER_FORMS))
 _RUN_TOGETHER = re.compile(rf"(19|20)[0-9]{{6}}([t_ :-]?[0-9]{{2}}|$)|[0-9]{{1,4}}({_MONTH})[0-9]")
-# Most cells are one of these, which are far quicker to tell.
-_USUAL_CELL = re.compile(r"(?P<date>\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d)|-?\d*\.?\d*", re.A)
+# Most cells are one of these, which are far quicker to tell. Two numbers, as `1 2.5`, are no date.
+_USUAL_CELL = re.compile(
+    r"(?P<date>\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d)|-?\d*\.?\d*|\d+ \d+\.\d+|\d+\.\d+ \d\d?", re.A
+)
 
 _ISO_FORMS = [
     f"%Y-%m-%d{joint}%H:%M{seconds}{zone}"

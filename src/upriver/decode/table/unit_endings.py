@@ -30,7 +30,7 @@ _BY_QUANTITY = {
 _AFTER = r"(_(avg|mean|max|min|tot|total|sum|\d+))*"
 # What a name says before these is not what the column holds: `temp_flag_C`.
 _OTHER_THING = re.compile(
-    r"(?<![a-z])(flag|qc|status|code|id|count|raw|type|sensor|probe|per|at|"
+    r"(?<![a-z])(flag|qc|comment|note|status|code|id|count|raw|type|sensor|probe|per|at|"
     r"tenths?|x\d+)_"
 )
 _OF_PLACES = ("m", "cm", "mm", "ft", "in", "%")  # After a number, these say where or which.
