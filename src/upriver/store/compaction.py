@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from operator import attrgetter
 
+import numpy as np
+
+from upriver.model.bundles import Bundle
 from upriver.model.readings import LEVELS, Level
 from upriver.store.blobs import Blobs
 from upriver.store.database import StoreDatabase
@@ -52,11 +55,19 @@ def merge(
         blobs.get(blob)  # Or damage would pass into a chunk whose checksum is right.
     held = [chunk_slice for blob in chunks for chunk_slice in slices.in_chunk(blob)]
     for some in _by_track(held):
-        # Rows at one time stay in the order of their commits, as a repair will make them.
-        some.sort(key=attrgetter("track", "from_commit", "id"))
-        slices.write(level, [slices.bundled(some)], final=final)
+        bundle = slices.bundled(some)
+        slices.write(level, [_by_commit(bundle) if level == "decoded" else bundle], final=final)
     for blob in chunks:
         slices.drop_chunk(blob)
+
+
+def _by_commit(bundle: Bundle) -> Bundle:
+    """Puts the readings of each time in the order of their commits, as a repair will make them."""
+    time, commit = bundle.rows.time, bundle.rows.from_commit
+    if not ((time[1:] == time[:-1]) & (commit[1:] < commit[:-1])).any():
+        return bundle
+    order = np.lexsort((commit, time, bundle.tracks.repeat(bundle.counts)))
+    return Bundle(bundle.rows[order], bundle.tracks, bundle.edges)
 
 
 def _in_groups(chunks: list[int]) -> Iterator[list[int]]:
