@@ -48,7 +48,7 @@ def create(path: Path) -> None:
 
 def store_hour(path: Path, hour: int) -> None:
     from upriver.engine.engine import Engine
-    from upriver.engine.live import Arrived, LiveRun, Source
+    from upriver.engine.ticks.live import Arrived, LiveRun, Source
 
     with Engine(path, "bench") as engine:
         live = LiveRun(engine, decodes=False)

@@ -21,7 +21,7 @@ from bench.measure import Work, apart, judge, measure, megabytes_in, print_table
 from bench.series import START, minutes, signal
 from upriver.api.problems.listing import ProblemFinder
 from upriver.engine.engine import Engine
-from upriver.engine.live import Arrived, LiveRun, Source
+from upriver.engine.ticks.live import Arrived, LiveRun, Source
 
 Keys = dict[str, object]
 

@@ -22,7 +22,7 @@ import upriver
 from bench.measure import judge, megabytes_in, own_seconds, print_table
 from bench.sailing import BOAT, plaka
 from bench.series import write_toa5
-from upriver.engine.live import Arrived, LiveRun, Source
+from upriver.engine.ticks.live import Arrived, LiveRun, Source
 from upriver.service.once import collect_once
 from upriver.workspace import engine_of
 

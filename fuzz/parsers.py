@@ -22,8 +22,8 @@ from upriver.api.rules.toml_files import read_rules
 from upriver.collect import ftp_protocol, resending
 from upriver.collect.inbox import Inbox, Limits
 from upriver.correct.kinds import parse_rule
-from upriver.features.git.publish.logged_lines import LoggedLines
-from upriver.features.git.publish.parsing import read_sheet
+from upriver.features.git.publish.edits.logged_lines import LoggedLines
+from upriver.features.git.publish.edits.parsing import read_sheet
 from upriver.features.git.publish.values import DeviceValues
 from upriver.features.hazards.analysis.flood import convert_flood
 from upriver.features.hazards.analysis.loading import load_layer

@@ -10,7 +10,7 @@ from upriver.api.alerts.sending import forget_ended
 from upriver.api.alerts.settings import parse_alerts
 from upriver.api.problems.listing import ProblemFinder
 from upriver.engine.folder import read_settings
-from upriver.engine.live import Arrived, LiveRun, Source
+from upriver.engine.ticks.live import Arrived, LiveRun, Source
 from upriver.model.times import MINUTE, SECOND
 from upriver.workspace import engine_of
 

@@ -158,7 +158,7 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture
 def meanwhile(monkeypatch):
     """A list of things to do, one each time that a draft is ready to be committed."""
-    from upriver.store.grafting import PendingCommit
+    from upriver.store.drafting.grafting import PendingCommit
 
     waiting, finish, is_busy = [], PendingCommit.finish, []
 
@@ -170,5 +170,5 @@ def meanwhile(monkeypatch):
             is_busy.clear()
 
     monkeypatch.setattr(PendingCommit, "finish", finish_and_interfere)
-    monkeypatch.setattr("upriver.store.staging.Staging.give_way", lambda *_, **__: None)
+    monkeypatch.setattr("upriver.store.drafting.staging.Staging.give_way", lambda *_, **__: None)
     return waiting

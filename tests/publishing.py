@@ -14,7 +14,7 @@ from manual import blocks
 
 from upriver.clients.iceberg import IcebergKeys
 from upriver.engine.engine import Engine
-from upriver.engine.live import Arrived, LiveRun, Source
+from upriver.engine.ticks.live import Arrived, LiveRun, Source
 from upriver.service.settings import Settings
 
 SHOWN = "device, channel, source, value, text, is_json, flag, reason"

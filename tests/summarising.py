@@ -5,8 +5,8 @@ from contextlib import contextmanager
 import pytest
 
 from upriver.api.problems import fleet
-from upriver.engine import levels, memos
-from upriver.engine.summaries import cache
+from upriver.engine import levels
+from upriver.engine.summaries import cache, memos
 
 
 def small_summaries(monkeypatch):

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from upriver.engine.approvals.holding import HeldChange
     from upriver.engine.change import Change
     from upriver.engine.comparing import Effect
-    from upriver.engine.counting import ReadingCounts
+    from upriver.engine.streams.counting import ReadingCounts
     from upriver.engine.tracing import Trace
     from upriver.engine.upkeep import Verification
     from upriver.features.edi.building import BuiltPackage
@@ -133,7 +133,7 @@ _TYPES = {
     "Pruned": "api.pruning",
     "RatingFit": "api.ratings.fitting",
     "RatingReport": "api.ratings.report",
-    "ReadingCounts": "engine.counting",
+    "ReadingCounts": "engine.streams.counting",
     "Residual": "api.visits.comparisons",
     "ReviewItem": "api.review.subjects",
     "ReviewQueue": "api.review.queue",

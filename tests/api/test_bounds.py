@@ -10,12 +10,12 @@ from helpers import at, store_of, table
 import upriver
 from upriver.api.aggregates import answer
 from upriver.engine import feed, levels
-from upriver.engine.live import Arrived, LiveRun, Source
+from upriver.engine.ticks.live import Arrived, LiveRun, Source
 from upriver.model.spans import BEGINNING, END, Span, within
 from upriver.model.times import DAY, HOUR, parse_time
 from upriver.publish.copies.walk import by_track, walk
-from upriver.store import parquet, row_group_cache
 from upriver.store.history import History
+from upriver.store.rows import parquet, row_group_cache
 from upriver.workspace import engine_of
 
 

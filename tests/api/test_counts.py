@@ -6,7 +6,7 @@ import pytest
 from helpers import TOA5_HEADER, table, toa5_rows
 
 from upriver import ReadingCounts
-from upriver.store.slices import ChunkSlices
+from upriver.store.rows.slices import ChunkSlices
 
 
 def test_an_overlap_with_equal_values_adds_nothing(workspace, write, cli):

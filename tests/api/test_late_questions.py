@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import upriver
 from upriver.decode.table.text import TextTable
-from upriver.engine.live import Arrived, LiveRun, Source
+from upriver.engine.ticks.live import Arrived, LiveRun, Source
 from upriver.workspace import engine_of
 
 NEW_YORK = "America/New_York"

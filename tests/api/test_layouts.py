@@ -11,7 +11,7 @@ from helpers import at, table
 
 from upriver.api.query.layout import aligned
 from upriver.engine import levels
-from upriver.store import parquet
+from upriver.store.rows import parquet
 
 CHECK = {"kind": "check", "device": "d", "test": "gross_range", "fail_span": [-5, 40]}
 

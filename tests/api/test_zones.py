@@ -4,7 +4,7 @@ import pytest
 from helpers import column, moments
 
 import upriver
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.planning.rulebook import Rulebook
 from upriver.store.catalog import Catalog
 
 SUMMER, WINTER = "UTC-04:00", "UTC-05:00"

@@ -84,7 +84,7 @@ def test_a_query_loads_nothing_that_only_other_commands_need(tmp_path):
         "pyarrow.compute",
         "pyarrow.fs",
     }
-    assert "upriver.store.parquet" in loaded
+    assert "upriver.store.rows.parquet" in loaded
     assert loaded & {*others, "asyncio", "fastapi", "matplotlib", "pandas", "pint", "rich"} == set()
 
 

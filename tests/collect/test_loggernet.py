@@ -10,7 +10,7 @@ from fuzz.targets import TARGETS
 from upriver import InputError
 from upriver.api.ingest import ingesting
 from upriver.decode.makers.campbell import campbell_table
-from upriver.engine.upgrade import upgrade
+from upriver.engine.upgrading.upgrade import upgrade
 from upriver.store.history import History
 
 

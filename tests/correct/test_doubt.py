@@ -5,7 +5,7 @@ from helpers import Cli, at, column, table
 
 import upriver
 from upriver.model.notes import CENSORED, Note, Reason, ReasonKind, combined, note_of, number_of
-from upriver.store.notes import decode_note, encode_note
+from upriver.store.rows.notes import decode_note, encode_note
 from upriver.web.rule_words import word_rule
 
 X = {"device": "d", "channel": "x"}

@@ -12,7 +12,7 @@ from upriver import InputError
 from upriver.decode import named_columns, parquet_batches
 from upriver.decode.decoder import Content
 from upriver.decode.table import rows
-from upriver.engine import intake
+from upriver.engine.streams import intake
 from upriver.model.descriptions import FormatSettings
 
 

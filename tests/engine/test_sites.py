@@ -9,7 +9,7 @@ from helpers import TOA5_HEADER, at, column, table, toa5_rows
 import upriver
 from upriver.api.export.provenance import rules_behind
 from upriver.engine.engine import Engine
-from upriver.engine.live import Arrived, LiveRun, Source
+from upriver.engine.ticks.live import Arrived, LiveRun, Source
 from upriver.model.readings import Track
 from upriver.model.spans import Span
 from upriver.model.times import MINUTE, parse_time

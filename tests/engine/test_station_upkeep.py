@@ -10,7 +10,7 @@ from stations import READINGS, RULES, SITE, assert_station, give_station
 import upriver
 from upriver.api.export.provenance import rules_behind
 from upriver.engine.engine import Engine
-from upriver.engine.live import Arrived, LiveRun, Source
+from upriver.engine.ticks.live import Arrived, LiveRun, Source
 from upriver.model.readings import Track
 from upriver.model.spans import ALWAYS
 from upriver.model.times import parse_time

@@ -7,7 +7,7 @@ from lakes import BRANCH, processed, raw
 
 from upriver.clients.git import Repository
 from upriver.features.git import collector as git
-from upriver.features.git.publish import parsing
+from upriver.features.git.publish.edits import parsing
 
 LIMIT = 5000
 

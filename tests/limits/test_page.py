@@ -30,7 +30,7 @@ from upriver.decode.netcdf import decoder as netcdf
 from upriver.decode.table import locate, rows
 from upriver.decode.text_messages import forms
 from upriver.features.git import collector as git
-from upriver.features.git.publish import parsing
+from upriver.features.git.publish.edits import parsing
 from upriver.features.hazards.analysis import (
     footprint,
     inputs,

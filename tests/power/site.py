@@ -21,7 +21,7 @@ from upriver.workspace import engine_of
 # So that a few hundred rows make files of their own, as some thousands do in real use.
 SMALL_BLOBS = {
     f"upriver.store.{module}.LARGEST_INLINE": 256
-    for module in ("blobs", "store", "copies", "moving")
+    for module in ("blobs", "store", "copies", "remote.moving")
 }
 
 

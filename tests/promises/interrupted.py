@@ -10,9 +10,10 @@ import sys
 
 import upriver
 from upriver.engine import committing
-from upriver.engine.live import Arrived, LiveRun, Source
-from upriver.store import blobs, compaction
-from upriver.store.grafting import PendingCommit
+from upriver.engine.ticks.live import Arrived, LiveRun, Source
+from upriver.store import blobs
+from upriver.store.drafting.grafting import PendingCommit
+from upriver.store.rows import compaction
 from upriver.workspace import engine_of
 
 

@@ -12,7 +12,8 @@ from promises.test_races import Steps, station, twin  # noqa: F401
 import upriver
 from upriver.engine import committing, levels
 from upriver.engine.summaries import cache
-from upriver.store import chunks, parquet, store
+from upriver.store import store
+from upriver.store.rows import chunks, parquet
 
 pytestmark = pytest.mark.slow
 

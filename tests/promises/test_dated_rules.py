@@ -8,7 +8,7 @@ from helpers import at, column, store_of, table
 from promises.test_histories import History, random_rule, typed
 
 import upriver
-from upriver.engine import planner, rule_search
+from upriver.engine.planning import planner, rule_search
 
 
 def dated_rule(chance, like):

@@ -11,11 +11,12 @@ from promises.test_histories import observed, random_rule, typed
 from scaling import derived
 
 import upriver
-from upriver.engine import appending, live_plans
 from upriver.engine.engine import Engine
-from upriver.engine.live import Arrived, LiveRun, Source
+from upriver.engine.ticks import appending, live_plans
+from upriver.engine.ticks.live import Arrived, LiveRun, Source
 from upriver.model.times import MINUTE, parse_time
-from upriver.store import ends, store, tail
+from upriver.store import store
+from upriver.store.rows import ends, tail
 
 DEVICES = [f"d{number}" for number in range(6)]
 CHECKS = [

@@ -10,7 +10,8 @@ from promises.model import ORDER, Model
 
 import upriver
 from upriver.engine import levels
-from upriver.store import chunks, parquet, store
+from upriver.store import store
+from upriver.store.rows import chunks, parquet
 
 pytestmark = pytest.mark.slow
 

@@ -17,9 +17,11 @@ from servers import wait_for
 import upriver
 from upriver.api.status import blockage
 from upriver.model.times import format_time
-from upriver.store import leases, shrinking, writer_note
+from upriver.store import writer_note
+from upriver.store.drafting import leases
+from upriver.store.drafting.staging import Attempt, Staging
 from upriver.store.history import History
-from upriver.store.staging import Attempt, Staging
+from upriver.store.removal import shrinking
 
 pytestmark = pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs POSIX signals")
 
@@ -53,12 +55,12 @@ def rows(workspace):
 @pytest.mark.parametrize(
     ("step", "is_committed"),
     [
-        ("store.staging.Staging.reserve", False),
-        ("store.grafting.PendingCommit.finish", False),
-        ("store.grafting.PendingCommit.graft", False),
+        ("store.drafting.staging.Staging.reserve", False),
+        ("store.drafting.grafting.PendingCommit.finish", False),
+        ("store.drafting.grafting.PendingCommit.graft", False),
         ("store.blobs.Blobs.place_staged", False),
         ("store.history.History.append", False),
-        ("store.compaction.merge", True),
+        ("store.rows.compaction.merge", True),
     ],
 )
 def test_a_kill_leaves_all_or_nothing_and_no_litter(step, is_committed, workspace, file):

@@ -12,8 +12,9 @@ from upriver.model.progress import silent
 from upriver.model.readings import LEVELS, Track
 from upriver.model.rows import Rows
 from upriver.model.spans import Span
-from upriver.store import Store, compaction, parquet, store, tail, tiers
+from upriver.store import Store, store
 from upriver.store.checking import problems
+from upriver.store.rows import compaction, parquet, tail, tiers
 
 TRACKS = 12
 

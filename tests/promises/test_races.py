@@ -13,9 +13,10 @@ from promises.test_histories import CHANNELS, observed, random_rule, typed
 
 import upriver
 from upriver.engine import catching_up, committing, levels, whole_series
-from upriver.engine.live import Arrived, LiveRun, Source
+from upriver.engine.ticks.live import Arrived, LiveRun, Source
 from upriver.model.times import MINUTE, parse_time
-from upriver.store import Store, blobs, chunks, compaction, parquet, store
+from upriver.store import Store, blobs, store
+from upriver.store.rows import chunks, compaction, parquet
 from upriver.workspace import engine_of
 
 START = parse_time(at(0))

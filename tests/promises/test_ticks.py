@@ -13,7 +13,7 @@ from upriver.decode.lineprotocol.decoder import LineProtocol
 from upriver.engine.deriving import Derivation
 from upriver.engine.engine import Engine
 from upriver.engine.feed import Feed
-from upriver.engine.live import Arrived, LiveRun, Source
+from upriver.engine.ticks.live import Arrived, LiveRun, Source
 from upriver.features.marine.signalk.state import latest_values
 from upriver.features.marine.signalk.tree import TreeBranch
 from upriver.model.spans import BEGINNING, END
@@ -130,7 +130,7 @@ def test_a_fault_in_a_decoder_costs_only_the_message_that_provokes_it(live, work
 def test_messages_are_stored_even_when_values_cannot_be_made(live, workspace, monkeypatch):
     source = Source("in", "tcp://test", "lineprotocol", "d", None)
     with monkeypatch.context() as broken:
-        broken.setattr("upriver.engine.live_plans.Derivation", lambda *_: 1 / 0)
+        broken.setattr("upriver.engine.ticks.live_plans.Derivation", lambda *_: 1 / 0)
         assert "ZeroDivisionError" in live((source, [point(0, 1)])).fault
     assert (workspace.raw(1), workspace.series().height) == (point(0, 1), 0)
     assert live((source, [point(1, 2)])).fault is None

@@ -25,13 +25,13 @@ from stations import READINGS, RULES, SITE
 import upriver
 from upriver import registries
 from upriver.cli.app import app
-from upriver.engine.live import Arrived, LiveRun, Source
-from upriver.engine.spool import Spool
+from upriver.engine.ticks.live import Arrived, LiveRun, Source
+from upriver.engine.ticks.spool import Spool
 from upriver.model.clock_periods import ClockPeriod
 from upriver.model.records import StreamContext
 from upriver.model.times import parse_time
-from upriver.store import moving
 from upriver.store.migrations import MIGRATIONS
+from upriver.store.remote import moving
 from upriver.workspace import engine_of
 
 HERE = Path(__file__).absolute().parent

@@ -7,7 +7,7 @@ from releases.answers import differences, last_old_commit, wrong_answers
 from releases.carrying_on import grow_files, grow_pond, release_again
 
 import upriver
-from upriver.engine.channels import merged_order
+from upriver.engine.meaning.channels import merged_order
 
 WORKSPACES = [
     *((name, "workspace") for name in ("files", "corrections", "large", "live")),

@@ -12,7 +12,7 @@ from releases.answers import last_old_commit, wrong_answers
 from releases.upgraded import assert_fixed
 
 import upriver
-from upriver.engine import upgrade
+from upriver.engine.upgrading import upgrade
 
 
 def catalog(folder):
@@ -24,7 +24,7 @@ def test_a_kill_leaves_nothing_and_two_processes_make_one_commit(release):
     old = release("faults")
     before = catalog(folder := old.folder / "workspace")
     dying = (
-        "import os, sys, upriver; from upriver.engine import upgrade;"
+        "import os, sys, upriver; from upriver.engine.upgrading import upgrade;"
         "upgrade._summary = lambda _: os._exit(9); upriver.open(sys.argv[1])"
     )
     assert subprocess.run([sys.executable, "-c", dying, folder]).returncode == 9

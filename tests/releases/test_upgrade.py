@@ -12,7 +12,7 @@ from releases.upgraded import assert_fixed, upgrades
 
 import upriver
 from upriver.decode.table.text import TextTable
-from upriver.engine import upgrade
+from upriver.engine.upgrading import upgrade
 from upriver.model.errors import LostHistoryError
 from upriver.store.history import History
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from helpers import table
 
-from upriver.engine.live import Arrived, Source
+from upriver.engine.ticks.live import Arrived, Source
 from upriver.publish import context
 from upriver.publish.context import Ticks
 from upriver.service.recorder import Recorder

@@ -2,10 +2,11 @@
 
 import pytest
 
-from upriver.engine.live import Arrived, Source
+from upriver.engine.ticks.live import Arrived, Source
 from upriver.publish.context import Ticks
 from upriver.service.recorder import Recorder
-from upriver.store import compaction, store
+from upriver.store import store
+from upriver.store.rows import compaction
 from upriver.workspace import engine_of
 
 

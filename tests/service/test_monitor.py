@@ -2,7 +2,7 @@
 
 import pytest
 
-from upriver.engine.live import Arrived, Source
+from upriver.engine.ticks.live import Arrived, Source
 from upriver.service import ingest_queue, monitor, recorder
 from upriver.service.service import Service
 from upriver.service.settings import Settings

@@ -14,8 +14,8 @@ from servers import free_port, wait_for
 from serving import connect, values
 
 import upriver
-from upriver.engine import spool
-from upriver.engine.live import Arrived, Source
+from upriver.engine.ticks import spool
+from upriver.engine.ticks.live import Arrived, Source
 from upriver.model.times import SECOND
 from upriver.service import ingest_queue
 from upriver.store import Store

@@ -12,7 +12,7 @@ from gateway import gateway, rmc
 from helpers import column
 from servers import free_port
 
-from upriver.engine.clock_problems import clock_problems
+from upriver.engine.ticks.clock_problems import clock_problems
 from upriver.features.marine.decode.nmea2000 import Nmea2000
 from upriver.features.marine.decode.signalk import SignalK
 from upriver.model import computer_clock

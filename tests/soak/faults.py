@@ -19,7 +19,8 @@ offset, true = sys.argv.pop(1), time.time_ns
 time.time_ns = lambda: true() + int(os.readlink(offset)) * 10**9
 time.time = lambda: time.time_ns() / 1e9
 from upriver.cli import main
-from upriver.store import moving, store
+from upriver.store.remote import moving
+from upriver.store import store
 moving.BUNDLE_BYTES, store.TAIL_COMMITS = 2**12, 32
 main()
 """

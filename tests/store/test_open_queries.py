@@ -9,7 +9,7 @@ from helpers import UPRIVER, at, store_of, table
 
 import upriver
 from upriver.engine import levels
-from upriver.store import journal
+from upriver.store.records import journal
 
 
 @pytest.fixture

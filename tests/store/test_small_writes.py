@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 import upriver
-from upriver.engine.live import Arrived, LiveRun, Source
+from upriver.engine.ticks.live import Arrived, LiveRun, Source
 from upriver.store import Store, signatures
 from upriver.workspace import engine_of
 

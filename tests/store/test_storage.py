@@ -19,9 +19,11 @@ from serving import connect, values
 
 import upriver
 from upriver.clients import buckets
-from upriver.store import blobs, moving, slices, storage, store
-from upriver.store.cache import Cache
-from upriver.store.tiers import Tier
+from upriver.store import blobs, store
+from upriver.store.remote import moving, storage
+from upriver.store.remote.cache import Cache
+from upriver.store.rows import slices
+from upriver.store.rows.tiers import Tier
 from upriver.workspace import engine_of
 
 DOUBLE = {"kind": "calibration", "channel": "x", "equation": "linear", "m": 2, "b": 0}
@@ -157,7 +159,8 @@ def test_raw_stays_until_its_copy_has_been_read_back(workspace, shared, write, m
 KILLED_AFTER = """
 import os, sys, upriver
 from upriver.clients import buckets
-from upriver.store import blobs, cache, database
+from upriver.store import blobs, database
+from upriver.store.remote import cache
 
 owner, name = sys.argv[2].rsplit(".", 1)
 step = getattr(owner := eval(owner), name)

@@ -13,7 +13,8 @@ import upriver
 from upriver.model.bundles import Bundle
 from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS
-from upriver.store import Store, history, migrations, parquet
+from upriver.store import Store, history, migrations
+from upriver.store.rows import parquet
 
 numbers = st.floats(allow_nan=False, allow_infinity=False) | st.decimals(
     -(10**6), 10**6, places=4

@@ -12,8 +12,8 @@ from upriver.api.ranges import typed_span
 from upriver.engine.approvals import writing
 from upriver.engine.approvals.holding import HeldChange
 from upriver.engine.change import Change
-from upriver.engine.channels import Channel
 from upriver.engine.engine import Engine, repeatable
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import CommitLike, Snapshot
 from upriver.engine.transaction import Transaction
 from upriver.model import computer_clock
@@ -21,9 +21,8 @@ from upriver.model.approvals import APPROVAL, APPROVE, REOPEN, Approval
 from upriver.model.errors import InputError, LostHistoryError
 from upriver.model.readings import Flag
 from upriver.model.spans import BEGINNING, END, Span
-from upriver.model.text import plural
 from upriver.model.times import TimeLike, format_time
-from upriver.model.wording import first_few
+from upriver.model.wording import first_few, plural
 
 _LATER_CHANNEL = ""  # stands for any that does not exist yet
 

@@ -18,9 +18,9 @@ from upriver.api.status.sync_notes import notes_of
 from upriver.clients.connections import Secret
 from upriver.clients.redaction import redacted
 from upriver.engine.folder import STORE
-from upriver.engine.latest_records import RecordReading, last_records, readings_of
 from upriver.engine.snapshot import Snapshot
-from upriver.engine.stream_state import StreamState, error_of
+from upriver.engine.streams.latest_records import RecordReading, last_records, readings_of
+from upriver.engine.streams.stream_state import StreamState, error_of
 from upriver.model.decodings import Decoding
 from upriver.model.errors import ErrorDetails
 from upriver.model.records import UNDECODED, Stream

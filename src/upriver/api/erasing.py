@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import PurePath
 
-from upriver.engine import spool
 from upriver.engine.change import Change
 from upriver.engine.engine import Engine, repeatable
 from upriver.engine.folder import read_settings
@@ -15,12 +14,12 @@ from upriver.engine.removal.approved import approved_losses
 from upriver.engine.removal.erasing import RecordsToErase
 from upriver.engine.removal.text_search import records_containing
 from upriver.engine.snapshot import Snapshot
+from upriver.engine.ticks import spool
 from upriver.model.approvals import APPROVAL
 from upriver.model.errors import InputError, NotFoundError, StoreError
 from upriver.model.records import IN_ZIP, Record, Stream
-from upriver.model.text import plural
 from upriver.model.times import format_time
-from upriver.model.wording import first_few
+from upriver.model.wording import first_few, plural
 
 _listed = partial(first_few, most=5)
 

@@ -23,7 +23,7 @@ from upriver.correct.drift import Drift
 from upriver.correct.formula import FormulaRule
 from upriver.correct.mask import Mask
 from upriver.correct.offset import ConstantOffset
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.model import times
 from upriver.model.commits import Json

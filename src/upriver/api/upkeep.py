@@ -5,19 +5,19 @@ from functools import partial
 from upriver.api.ranges import typed_span
 from upriver.api.status.components import exclusively
 from upriver.engine import upkeep
-from upriver.engine.advice import refusals
 from upriver.engine.change import Change
 from upriver.engine.engine import Engine, repeatable
 from upriver.engine.folder import STORE, PathName
 from upriver.engine.processing import LocalExecutor, Processing
 from upriver.engine.products import PRODUCT_MAKERS
+from upriver.engine.streams.advice import refusals
 from upriver.engine.transaction import Transaction
 from upriver.engine.upkeep import Verification
 from upriver.model.errors import InputError, StoreError
 from upriver.model.files import local_path
 from upriver.model.spans import Span
-from upriver.model.text import plural
 from upriver.model.times import TimeLike
+from upriver.model.wording import plural
 
 
 def run(

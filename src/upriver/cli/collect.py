@@ -21,7 +21,7 @@ def collect(
     """Take in what is new in one folder, repository or database."""
     import asyncio
 
-    from upriver.model.text import plural
+    from upriver.model.wording import plural
     from upriver.service.once import collect_once, housekeeping
 
     with (

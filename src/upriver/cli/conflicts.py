@@ -10,7 +10,7 @@ from upriver.cli.groups import Commands
 from upriver.cli.options import AsJson, DryRun, Reason
 from upriver.cli.reports import report_change
 from upriver.cli.terminal import show, show_json, table_lines
-from upriver.model.text import plural
+from upriver.model.wording import plural
 
 commands = Commands()
 conflicts = commands.group("conflicts", "Settle readings that disagree at one time.")

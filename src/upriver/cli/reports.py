@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from upriver.api.ingest.reports import FileReport, Ingested
     from upriver.engine.change import Change
     from upriver.engine.comparing import Effect
-    from upriver.engine.layouts import ShownLayout
+    from upriver.engine.streams.layouts import ShownLayout
 
 _LONGEST_SHOWN = 300  # Some keys hold a whole file.
 

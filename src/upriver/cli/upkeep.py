@@ -13,8 +13,7 @@ from upriver.cli.options import AsJson, DryRun, From, Until
 from upriver.cli.reports import report_change, show_skipped
 from upriver.cli.terminal import fail_on, say, show, show_json
 from upriver.cli.wording import with_flags
-from upriver.model.text import plural
-from upriver.model.wording import first_few
+from upriver.model.wording import first_few, plural
 
 if TYPE_CHECKING:
     from upriver.api.problems.problem import OpenProblem

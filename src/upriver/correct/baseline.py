@@ -2,7 +2,7 @@
 
 Values outside any rule's range are not stored but worked out on reading, so this is part of the
 store's format: a change here must not alter what earlier commits' readings give. Whatever depends
-on a reading's neighbours is settled when it is stored, by `engine/marking.py`.
+on a reading's neighbours is settled when it is stored, by `engine/streams/marking.py`.
 """
 
 from collections.abc import Sequence

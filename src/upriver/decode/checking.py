@@ -21,8 +21,8 @@ from upriver.decode.row_order import RowOrder
 from upriver.decode.table.dates import NEAR_FUTURE_YEAR
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import ErrorDetails, InputError, details_of
-from upriver.model.text import plural
 from upriver.model.times import DAY, format_written, parse_written
+from upriver.model.wording import plural
 
 OTHER_NAMES = "a heading of another table"
 NO_READABLE_TIME = "no readable time"

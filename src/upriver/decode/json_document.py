@@ -37,7 +37,7 @@ from upriver.decode.table.text import TextTable
 from upriver.decode.table.time_names import PLAIN_TIME_NAME, TIME_NAME
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import ErrorDetails, InputError
-from upriver.model.text import plural
+from upriver.model.wording import plural
 
 # Numbers stay as written, so that a time in nanoseconds keeps every digit.
 _PARSER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, object_hook=as_array)

@@ -18,9 +18,9 @@ from upriver.model.progress import Progress
 from upriver.store import Store, copies
 from upriver.store.blobs import place_of
 from upriver.store.checking import problems
+from upriver.store.drafting.long_reads import repeating
+from upriver.store.drafting.staging import Staging
 from upriver.store.locks import uploading
-from upriver.store.long_reads import repeating
-from upriver.store.staging import Staging
 from upriver.store.store import DATABASE
 
 CATALOG = f"{STORE}/{DATABASE}"

@@ -14,10 +14,10 @@ from upriver.engine import comparing, processing
 from upriver.engine.approvals.holding import approved_parts
 from upriver.engine.feed import Feed
 from upriver.engine.lineage import Lineage
-from upriver.engine.marking import mark_codes
+from upriver.engine.planning.rulebook import Rulebook
 from upriver.engine.previews import PreviewToken
 from upriver.engine.processing import LocalExecutor, Processing
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.streams.marking import mark_codes
 from upriver.engine.transaction import Transaction
 from upriver.model.approvals import APPROVE
 from upriver.model.commits import StoredRule
@@ -26,8 +26,8 @@ from upriver.model.progress import Progress
 from upriver.model.records import Record
 from upriver.model.spans import Span, union, within, without
 from upriver.store import Store
-from upriver.store.grafting import PendingCommit
-from upriver.store.staging import Attempt
+from upriver.store.drafting.grafting import PendingCommit
+from upriver.store.drafting.staging import Attempt
 
 Ranges = Mapping[int, list[Span]]  # by track
 

@@ -14,9 +14,9 @@ from upriver.engine.previews import PreviewToken
 from upriver.engine.transaction import Transaction
 from upriver.model.progress import Progress, silent
 from upriver.store import Store
-from upriver.store.drafts import staging_for
-from upriver.store.grafting import PendingCommit
-from upriver.store.staging import Attempt, Staging
+from upriver.store.drafting.drafts import staging_for
+from upriver.store.drafting.grafting import PendingCommit
+from upriver.store.drafting.staging import Attempt, Staging
 
 # A draft that is older than this catches up without the lock first. After so many rounds it
 # takes the lock anyway, unless further ones would leave less to do under it.

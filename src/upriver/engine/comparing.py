@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from upriver.engine import levels
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.planning.rulebook import Rulebook
 from upriver.model.commits import Commit
 from upriver.model.notes import ReasonKind, note_of
 from upriver.model.readings import Flag, Track

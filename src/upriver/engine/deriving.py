@@ -11,8 +11,8 @@ from upriver.engine import levels
 from upriver.engine.comparing import Compared, Effect, effect_of
 from upriver.engine.evaluation import Computed, Evaluation
 from upriver.engine.lineage import Lineage
-from upriver.engine.planner import Planner
-from upriver.engine.replanning import Replanned, Replanning
+from upriver.engine.planning.planner import Planner
+from upriver.engine.planning.replanning import Replanned, Replanning
 from upriver.engine.whole_series import WholeSeries
 from upriver.model.bundles import Bundle
 from upriver.model.commits import Commit

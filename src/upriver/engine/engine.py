@@ -15,9 +15,10 @@ from upriver.engine.snapshot import Snapshot, Writer
 from upriver.model.commits import TICK
 from upriver.model.errors import ConcurrentChangeError, StoreError
 from upriver.model.progress import Progress, silent
-from upriver.store import Store, holders
-from upriver.store.citations import Citations
-from upriver.store.staging import Attempt
+from upriver.store import Store
+from upriver.store.drafting.staging import Attempt
+from upriver.store.remote import holders
+from upriver.store.removal.citations import Citations
 from upriver.store.tokens import Tokens
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ class Engine:
             return
         try:
             if store.database.is_outdated or store.history.awaits_upgrade():
-                from upriver.engine.upgrade import upgrade
+                from upriver.engine.upgrading.upgrade import upgrade
 
                 upgrade(store, self.author)
         except BaseException:

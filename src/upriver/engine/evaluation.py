@@ -17,8 +17,8 @@ from upriver.correct.repeats import merge_repeats
 from upriver.correct.runner import Observer, converted, correct, uncorrected
 from upriver.correct.step import Reach, Step
 from upriver.engine import levels
-from upriver.engine.placements import deliveries
-from upriver.engine.planner import Planner
+from upriver.engine.planning.placements import deliveries
+from upriver.engine.planning.planner import Planner
 from upriver.model.readings import Track
 from upriver.model.rows import NO_ROWS, Column, Rows
 from upriver.model.rules import Revision, SeriesRule

@@ -25,7 +25,7 @@ from upriver.model.rows import NO_ROWS, Column, Rows
 from upriver.model.spans import ALWAYS, END, Span, without
 from upriver.model.times import SECOND
 from upriver.store import Store
-from upriver.store.splices import Splice
+from upriver.store.rows.splices import Splice
 
 WINDOW_ROWS = 2**17
 _SHORT_WINDOW_ROWS = 2**14  # for what a service reads again and again, beside its ticks

@@ -8,7 +8,7 @@ import numpy as np
 
 from upriver.correct.order import ALL_STAGES
 from upriver.correct.plan import Plan
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.planning.rulebook import Rulebook
 from upriver.model.commits import Commit, Json
 from upriver.model.readings import Track
 from upriver.model.records import Stream

@@ -10,11 +10,11 @@ from upriver import registries
 from upriver.decode import formats
 from upriver.decode.messages import MessageDecoder
 from upriver.engine import levels
-from upriver.engine.contents import content_of
 from upriver.engine.lineage import describe_rule
-from upriver.engine.planner import Planner
-from upriver.engine.rulebook import Rulebook
-from upriver.engine.stream_state import StreamState, read_through
+from upriver.engine.planning.planner import Planner
+from upriver.engine.planning.rulebook import Rulebook
+from upriver.engine.streams.contents import content_of
+from upriver.engine.streams.stream_state import StreamState, read_through
 from upriver.model.commits import Json
 from upriver.model.readings import Track
 from upriver.model.records import Record

@@ -7,17 +7,17 @@ from upriver.correct.deployment import Deployment
 from upriver.decode import formats
 from upriver.engine.approvals.repinning import repinned
 from upriver.engine.comparing import Compared, Effect, effects_of_commit
-from upriver.engine.decoding import StreamDecoding, is_current
 from upriver.engine.deriving import Derivation
-from upriver.engine.headers import supply_headers
-from upriver.engine.intake import Decoded
 from upriver.engine.lineage import Lineage
-from upriver.engine.marking import mark_codes
-from upriver.engine.planner import Planner
-from upriver.engine.rulebook import Rulebook
-from upriver.engine.stream_state import StreamState, error_of, read_through
-from upriver.engine.unit_checks import keep_site_units, settle_first_units
-from upriver.engine.visits import moves_corrections
+from upriver.engine.planning.planner import Planner
+from upriver.engine.planning.rulebook import Rulebook
+from upriver.engine.planning.visits import moves_corrections
+from upriver.engine.streams.decoding import StreamDecoding, is_current
+from upriver.engine.streams.headers import supply_headers
+from upriver.engine.streams.intake import Decoded
+from upriver.engine.streams.marking import mark_codes
+from upriver.engine.streams.stream_state import StreamState, error_of, read_through
+from upriver.engine.validation.unit_checks import keep_site_units, settle_first_units
 from upriver.model.commits import Commit
 from upriver.model.descriptions import ChannelRule, ClockRule, DeviceRule, FileRule
 from upriver.model.errors import ErrorDetails, InputError

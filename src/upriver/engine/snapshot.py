@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from upriver import registries
 from upriver.correct.deployment import Placement
-from upriver.engine import channels, converted, levels, placements
-from upriver.engine.channels import Channel, DeviceChannels
-from upriver.engine.meanings import MeaningBook
-from upriver.engine.rulebook import Rulebook
+from upriver.engine import levels
+from upriver.engine.meaning import channels, converted
+from upriver.engine.meaning.channels import Channel, DeviceChannels
+from upriver.engine.meaning.meanings import MeaningBook
+from upriver.engine.planning import placements
+from upriver.engine.planning.rulebook import Rulebook
 from upriver.model import periods, times
 from upriver.model.approvals import DeviceApprovals, Pin
 from upriver.model.commits import Commit, Json, StoredRule
@@ -33,7 +35,7 @@ from upriver.store.writer_note import Writer as Writer
 if TYPE_CHECKING:
     from upriver.engine.approvals.holding import HeldChange
     from upriver.engine.comparing import Differences
-    from upriver.engine.layouts import ShownLayout
+    from upriver.engine.streams.layouts import ShownLayout
     from upriver.engine.tracing import Trace
 
 CommitLike = int | times.TimeLike
@@ -327,19 +329,19 @@ class Snapshot:
 
     def trial_error(self, stream: Stream) -> UpriverError | None:
         """Decodes a stream without storing anything, and returns why that fails, if it does."""
-        from upriver.engine.decoding import trial_error
+        from upriver.engine.streams.decoding import trial_error
 
         return trial_error(self._store, self.rules, stream)
 
     def layout_of(self, stream: Stream) -> "ShownLayout | None":
         """Returns how a file of rows is read, with its first rows."""
-        from upriver.engine.layouts import show_layout
+        from upriver.engine.streams.layouts import show_layout
 
         return show_layout(self._store, self.rules.for_stream(stream), stream)
 
     def pending_streams(self) -> list[int]:
         """Lists the streams that the next run would decode."""
-        from upriver.engine.decoding import is_current
+        from upriver.engine.streams.decoding import is_current
 
         # A write-protected store keeps the readings of the release that wrote it.
         is_frozen = self._store.database.is_read_only

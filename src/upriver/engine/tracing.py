@@ -27,8 +27,8 @@ from upriver.engine.origins import (
     instruments_at,
     source_values,
 )
-from upriver.engine.planner import Planner
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.planning.planner import Planner
+from upriver.engine.planning.rulebook import Rulebook
 from upriver.model.commits import Json
 from upriver.model.errors import NotFoundError
 from upriver.model.expressions import OWN_VALUE, Reference

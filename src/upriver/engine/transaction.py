@@ -9,28 +9,29 @@ from uuid import uuid4
 
 from upriver import registries
 from upriver.correct.kinds import parse_rule
-from upriver.engine import folder, rule_checks, side_effects
-from upriver.engine.advice import refusals
+from upriver.engine import folder
 from upriver.engine.approvals import holding
 from upriver.engine.approvals.refusing import refuse_approved_ranges
 from upriver.engine.change import Change
-from upriver.engine.counting import ReadingCounts, count_readings
-from upriver.engine.decoding import retry
-from upriver.engine.intake import Decoded, TrialIntake
 from upriver.engine.lineage import Lineage, describe_run
-from upriver.engine.meanings import MeaningBook
-from upriver.engine.moves import Move, find_moves, move_warnings
+from upriver.engine.meaning.meanings import MeaningBook
+from upriver.engine.meaning.units import UnitBook
+from upriver.engine.planning.replanning import changed_rules
+from upriver.engine.planning.rulebook import Rulebook, StreamRules
+from upriver.engine.planning.visits import visit_warnings
 from upriver.engine.processing import LocalExecutor, Processing, process, selected_devices
 from upriver.engine.products import PRODUCT_MAKERS
-from upriver.engine.rating_checks import rating_warnings
-from upriver.engine.replanning import changed_rules
-from upriver.engine.rulebook import Rulebook, StreamRules
 from upriver.engine.snapshot import Snapshot
-from upriver.engine.stacking import refuse_repeats
-from upriver.engine.stream_reader import StreamReader
-from upriver.engine.unit_checks import UnitChange, unit_changes, units_in_doubt
-from upriver.engine.units import UnitBook
-from upriver.engine.visits import visit_warnings
+from upriver.engine.streams.advice import refusals
+from upriver.engine.streams.counting import ReadingCounts, count_readings
+from upriver.engine.streams.decoding import retry
+from upriver.engine.streams.intake import Decoded, TrialIntake
+from upriver.engine.streams.moves import Move, find_moves, move_warnings
+from upriver.engine.streams.stream_reader import StreamReader
+from upriver.engine.validation import rule_checks, side_effects
+from upriver.engine.validation.rating_checks import rating_warnings
+from upriver.engine.validation.stacking import refuse_repeats
+from upriver.engine.validation.unit_checks import UnitChange, unit_changes, units_in_doubt
 from upriver.model.approvals import APPROVAL
 from upriver.model.commits import TICK, Commit, Json, StoredRule
 from upriver.model.errors import InputError, UpriverError

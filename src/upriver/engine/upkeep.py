@@ -10,13 +10,14 @@ from functools import partial
 from pathlib import Path
 
 from upriver.clients.settings_copy import settings_without_secrets
-from upriver.engine import comparing, levels, spool
+from upriver.engine import comparing, levels
 from upriver.engine.attachments import attachments
 from upriver.engine.committing import under_lock
 from upriver.engine.engine import Engine
 from upriver.engine.folder import SETTINGS, STORE, PathName, find
-from upriver.engine.live import LiveRun
 from upriver.engine.snapshot import Snapshot
+from upriver.engine.ticks import spool
+from upriver.engine.ticks.live import LiveRun
 from upriver.model.errors import StoreError
 from upriver.model.files import make_folder, remove_durably, sync_file, sync_folder, write_durably
 from upriver.model.progress import Progress
@@ -24,11 +25,12 @@ from upriver.model.readings import LEVELS, Level, Track
 from upriver.model.rows import CONTENT, NO_ROWS, Rows
 from upriver.model.spans import ALWAYS, Span
 from upriver.model.times import format_time
-from upriver.store import Store, holders, moving
+from upriver.store import Store
 from upriver.store.checking import problems
 from upriver.store.damage import lost_history
+from upriver.store.drafting.long_reads import long_reading, repeating
 from upriver.store.locks import uploading
-from upriver.store.long_reads import long_reading, repeating
+from upriver.store.remote import holders, moving
 
 
 @dataclass

@@ -16,7 +16,7 @@ from upriver.correct.plan import Use
 from upriver.correct.samples import Floats, Samples, Times
 from upriver.engine import levels
 from upriver.engine.evaluation import Evaluation
-from upriver.engine.planner import Planner
+from upriver.engine.planning.planner import Planner
 from upriver.model.readings import Flag, Track
 from upriver.model.spans import ALWAYS, BEGINNING, Span, instant
 from upriver.store import Store

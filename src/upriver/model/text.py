@@ -48,10 +48,6 @@ def decode_text(data: bytes, encoding: str | None = None) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"
-
-
 def has_words(text: str, search: str) -> bool:
     """Tells whether a text holds every word that was typed to search for."""
     return all(word in text.casefold() for word in search.casefold().split())

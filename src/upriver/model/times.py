@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from upriver.model.errors import InputError, nearest
-from upriver.model.text import plural
+from upriver.model.wording import plural
 
 SECOND = 10**9
 MILLISECOND = SECOND // 1000

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from upriver.model.text import plural
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"
 
 
 def first_few(names: Sequence[str], most: int = 3) -> str:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakSet
 
-from upriver.engine import spool
-from upriver.engine.live import Arrived, Source
+from upriver.engine.ticks import spool
+from upriver.engine.ticks.live import Arrived, Source
 from upriver.model.files import remove_durably
 
 # Past either, senders wait. A tick then starts at once, so neither limits the rate.

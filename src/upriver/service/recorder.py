@@ -20,14 +20,14 @@ from upriver.api.upkeep import decode_files
 from upriver.clients.waits import within
 from upriver.collect.collector import Stored
 from upriver.decode import formats
-from upriver.engine.clock_rules import correct_clock, end_rules, note_offsets
-from upriver.engine.clock_watch import ClockWatch
 from upriver.engine.engine import Engine
 from upriver.engine.folder import STORE
-from upriver.engine.live import Arrived, LiveRun, Source
 from upriver.engine.snapshot import Snapshot, Writer
-from upriver.engine.spool import recover
 from upriver.engine.thread import EngineThread
+from upriver.engine.ticks.clock_rules import correct_clock, end_rules, note_offsets
+from upriver.engine.ticks.clock_watch import ClockWatch
+from upriver.engine.ticks.live import Arrived, LiveRun, Source
+from upriver.engine.ticks.spool import recover
 from upriver.model import computer_clock
 from upriver.model.errors import InputError, NotFoundError, StoreError
 from upriver.model.records import Origin

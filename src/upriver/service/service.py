@@ -15,7 +15,7 @@ from upriver.api.status.components import Component
 from upriver.collect.collector import CollectorSettings
 from upriver.engine import folder
 from upriver.engine.engine import Engine
-from upriver.engine.live import Source
+from upriver.engine.ticks.live import Source
 from upriver.model.registry import Hooks
 from upriver.model.times import SECOND
 from upriver.publish.context import IDLE_POLL_SECONDS, PublisherContext, Ticks

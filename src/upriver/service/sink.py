@@ -16,10 +16,10 @@ from upriver.decode import formats
 from upriver.decode.messages import MessageDecoder
 from upriver.decode.placing import NO_ZONE
 from upriver.decode.secrets import Cleaner
-from upriver.engine.clock_watch import FixRun
-from upriver.engine.live import Arrived, Source
 from upriver.engine.snapshot import Snapshot
-from upriver.engine.stream_state import StreamState
+from upriver.engine.streams.stream_state import StreamState
+from upriver.engine.ticks.clock_watch import FixRun
+from upriver.engine.ticks.live import Arrived, Source
 from upriver.model import computer_clock
 from upriver.model.records import Origin
 from upriver.model.times import SECOND

@@ -16,9 +16,9 @@ from upriver.model.files import make_folder, sync_folder, write_durably, write_w
 from upriver.store.columns import BLOBS
 from upriver.store.damage import lost_history, remedy
 from upriver.store.database import StoreDatabase
-from upriver.store.staging import Staging
-from upriver.store.storage import OBJECTS, LostError, Storage, temporary_prefix
-from upriver.store.tiers import Tier
+from upriver.store.drafting.staging import Staging
+from upriver.store.remote.storage import OBJECTS, LostError, Storage, temporary_prefix
+from upriver.store.rows.tiers import Tier
 
 LARGEST_INLINE = 128 * 2**10
 

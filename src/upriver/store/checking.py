@@ -7,7 +7,7 @@ from upriver.model.errors import StoreError
 from upriver.model.progress import Progress
 from upriver.model.spans import END
 from upriver.store.blobs import Blob
-from upriver.store.storage import LostError
+from upriver.store.remote.storage import LostError
 from upriver.store.store import Store
 
 

@@ -12,8 +12,9 @@ from typing import Any
 import apsw
 
 from upriver.model.errors import StoreError
-from upriver.store import leases, locks, migrations, staging
+from upriver.store import locks, migrations
 from upriver.store.deferred import DeferredWrites
+from upriver.store.drafting import leases, staging
 from upriver.store.writer_note import Writer, WriterNote
 
 log = logging.getLogger(__name__)

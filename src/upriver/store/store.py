@@ -13,32 +13,32 @@ from upriver.model.errors import StoreError
 from upriver.model.files import make_folder, write_durably
 from upriver.model.progress import Progress, silent
 from upriver.model.readings import LEVELS
-from upriver.store import compaction
 from upriver.store.approvals import Approvals
 from upriver.store.blobs import LARGEST_INLINE, Blobs, place_of
 from upriver.store.bookmarks import Bookmarks
 from upriver.store.catalog import Catalog
-from upriver.store.chunks import Chunks
 from upriver.store.coded_tracks import CodedTracks
 from upriver.store.commit_dates import last_made_by
 from upriver.store.database import StoreDatabase
-from upriver.store.erasures import Erasures
+from upriver.store.drafting.staging import clear_abandoned
 from upriver.store.headings import Headings
 from upriver.store.history import History
-from upriver.store.journal import Journal
-from upriver.store.losses import Losses
-from upriver.store.moving import move_out
 from upriver.store.plans import Plans
 from upriver.store.products import Products
 from upriver.store.proposals import Proposals
-from upriver.store.prunings import Prunings
 from upriver.store.read_only import ReadOnlyDatabase, is_write_protected
+from upriver.store.records.journal import Journal
+from upriver.store.remote.moving import move_out
+from upriver.store.remote.storage import Storage
+from upriver.store.removal.erasures import Erasures
+from upriver.store.removal.losses import Losses
+from upriver.store.removal.prunings import Prunings
+from upriver.store.rows import compaction
+from upriver.store.rows.chunks import Chunks
+from upriver.store.rows.slices import ChunkSlices
+from upriver.store.rows.tiers import FINAL_ROWS
 from upriver.store.rules import Rules
-from upriver.store.slices import ChunkSlices
-from upriver.store.staging import clear_abandoned
-from upriver.store.storage import Storage
 from upriver.store.summaries import SummaryFiles
-from upriver.store.tiers import FINAL_ROWS
 from upriver.store.writer_note import wait_for_dating
 
 log = logging.getLogger(__name__)
@@ -329,7 +329,7 @@ class Store:
         self.history.pack_ticks()
 
     def _merge(self, *, everything: bool) -> None:
-        from upriver.store.drafts import rewrite
+        from upriver.store.drafting.drafts import rewrite
 
         for merge in compaction.due(self.database, everything=everything):
             rewrite(self, partial(compaction.merge, self.blobs, self.slices, *merge))

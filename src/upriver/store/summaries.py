@@ -23,11 +23,11 @@ from upriver.model.rows import Column, notes_in
 from upriver.model.spans import END, Span
 from upriver.model.times import DAY
 from upriver.model.version import __version__
-from upriver.store.cache import make_room
-from upriver.store.chunks import Chunks
 from upriver.store.database import StoreDatabase
 from upriver.store.history import History
-from upriver.store.notes import decode_note, encode_note
+from upriver.store.remote.cache import make_room
+from upriver.store.rows.chunks import Chunks
+from upriver.store.rows.notes import decode_note, encode_note
 
 FOLDER = "summaries"
 MOST_BYTES = 2**28

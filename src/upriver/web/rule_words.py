@@ -8,7 +8,7 @@ from typing import Any
 from upriver.correct.kinds import KINDS, Variants
 from upriver.model import times
 from upriver.model.descriptions import as_list
-from upriver.model.text import plural
+from upriver.model.wording import plural
 from upriver.web.forms import FormField, class_heading, class_of, fields_of, heading_of, readable
 
 # A page gives these keys of a rule places of their own.

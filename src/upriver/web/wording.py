@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from upriver.engine.change import Change
 from upriver.engine.comparing import Effect
-from upriver.model.text import plural
+from upriver.model.wording import plural
 from upriver.web.rule_words import in_plain_words
 
 Units = Mapping[tuple[str, str], str | None]  # by device and channel

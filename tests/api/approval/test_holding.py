@@ -10,9 +10,9 @@ from publishing import delta, tick
 import upriver
 from upriver.api.rules.database_tables import sync_table
 from upriver.decode.table.text import TextTable
-from upriver.engine.intake import Intake
 from upriver.engine.repair import originals
 from upriver.engine.snapshot import Snapshot
+from upriver.engine.streams.intake import Intake
 from upriver.model.records import Origin
 from upriver.workspace import engine_of
 

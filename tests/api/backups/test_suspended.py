@@ -9,7 +9,7 @@ import pytest
 from helpers import store_of, table
 
 import upriver
-from upriver.store import leases
+from upriver.store.drafting import leases
 
 SCRIPT = """
 import os, signal, sys, upriver

@@ -3,8 +3,8 @@
 import pytest
 from helpers import column
 
-from upriver.engine.live import Arrived, LiveRun, Source
-from upriver.engine.unread_feeds import unread_feeds
+from upriver.engine.streams.unread_feeds import unread_feeds
+from upriver.engine.ticks.live import Arrived, LiveRun, Source
 from upriver.model.records import StreamContext
 from upriver.model.times import MINUTE, SECOND, parse_time
 from upriver.workspace import engine_of

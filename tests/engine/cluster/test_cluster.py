@@ -21,7 +21,7 @@ import upriver
 from upriver.clients.endpoints import cluster_address
 from upriver.engine.cluster import client, dividing
 from upriver.engine.cluster.client import ClusterError
-from upriver.engine.live import Arrived, LiveRun, Source
+from upriver.engine.ticks.live import Arrived, LiveRun, Source
 from upriver.workspace import engine_of
 
 pytestmark = pytest.mark.server

@@ -11,8 +11,8 @@ from publishing import delta, tick
 import upriver
 from upriver.api.ingest.delivery import Via
 from upriver.engine.engine import Engine
-from upriver.engine.live import Arrived, LiveRun, Source
-from upriver.store import shrinking
+from upriver.engine.ticks.live import Arrived, LiveRun, Source
+from upriver.store.removal import shrinking
 
 MARKER, NUMBER = "Xq7vZp2Kw9", 7351902468
 COLLECTED = Via("drop", "log.csv", "folder:///in/log.csv", is_automatic=True)

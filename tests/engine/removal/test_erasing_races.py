@@ -5,10 +5,10 @@ from engine.removal.test_erasing import MARKER, NUMBER, assert_gone, lines, log
 from helpers import column, table
 
 import upriver
-from upriver.engine.live import Arrived, Source
 from upriver.engine.removal import purging
-from upriver.engine.spool import Spool
-from upriver.store import shrinking
+from upriver.engine.ticks.live import Arrived, Source
+from upriver.engine.ticks.spool import Spool
+from upriver.store.removal import shrinking
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from scaling import give_storage, noise
 from store.test_storage import DOUBLE, all_moves, objects_in  # noqa: F401
 
 import upriver
-from upriver.store import moving, storage
 from upriver.store.locks import uploading
+from upriver.store.remote import moving, storage
 
 pytestmark = pytest.mark.usefixtures("all_moves")
 
@@ -157,7 +157,7 @@ def test_a_draft_keeps_its_uploads_while_it_catches_up(
 
     monkeypatch.setattr("upriver.store.blobs.LARGEST_LOCAL_COMMIT", 0)
     monkeypatch.setattr("upriver.store.blobs.LARGEST_INLINE", 100)
-    monkeypatch.setattr("upriver.store.grafting._MANY_ROWS", -1)
+    monkeypatch.setattr("upriver.store.drafting.grafting._MANY_ROWS", -1)
     monkeypatch.setattr("upriver.engine.committing.FRESH_SECONDS", 60)
     meanwhile += [look_and_commit] * 2
     calibrated.ingest(write(noise(3, 300), "large.csv"), "b")

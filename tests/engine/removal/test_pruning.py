@@ -20,7 +20,7 @@ import upriver
 from upriver.model.errors import LostHistoryError
 from upriver.model.readings import LEVELS
 from upriver.model.times import format_time
-from upriver.store import shrinking
+from upriver.store.removal import shrinking
 from upriver.workspace import engine_of
 
 SEEDS = int(os.environ.get("EXAMPLES", 0))

@@ -21,7 +21,9 @@ from upriver.features.marine.nng.catch_up import mapped_page
 from upriver.model.bundles import Bundle
 from upriver.model.rows import COLUMNS, Rows
 from upriver.publish.publisher import PublisherSettings
-from upriver.store import blobs, moving, parquet
+from upriver.store import blobs
+from upriver.store.remote import moving
+from upriver.store.rows import parquet
 
 DOUBLE = {"kind": "calibration", "channel": "x", "equation": "linear", "m": 2, "b": 0}
 MASK = {"kind": "mask", "device": "d", "channel": "x", "from": at(2), "until": at(4)}
@@ -152,8 +154,8 @@ def test_the_latest_rows_are_rebuilt_or_put_back(workspace, write, cli, tmp_path
 
 def test_objects_in_storage(workspace, write, s3, monkeypatch):
     give_storage(workspace, s3.toml("lake"))
-    monkeypatch.setattr("upriver.store.tiers.FINAL_ROWS", 0)
-    monkeypatch.setattr("upriver.store.tiers.LONG_SLICE", 0)
+    monkeypatch.setattr("upriver.store.rows.tiers.FINAL_ROWS", 0)
+    monkeypatch.setattr("upriver.store.rows.tiers.LONG_SLICE", 0)
     workspace.ingest(write(table(range(6))), "d")
     monkeypatch.setattr(
         moving, "BUNDLE_BYTES", sum(b.size for b in blobs_of(workspace, ["raw"])) + 1

@@ -4,7 +4,8 @@ import pytest
 from helpers import TOA5_HEADER, at, table, toa5_rows
 from lakes import BRANCH, as_csv, as_spreadsheet, offers, processed
 
-from upriver.features.git.publish import origins, versions
+from upriver.features.git.publish import versions
+from upriver.features.git.publish.edits import origins
 
 WAYS = ["squash by line", "squash", "rebase", "upload"]
 

@@ -16,7 +16,7 @@ from upriver.api.status.components import Component
 from upriver.collect.collector import Branch
 from upriver.collect.stream_writers import StreamWriters
 from upriver.engine.feed import Feed
-from upriver.engine.live import Source
+from upriver.engine.ticks.live import Source
 from upriver.features.relay import parcels
 from upriver.features.relay import protocol as relay
 from upriver.features.relay.collector import Shore, ShoreSettings

@@ -12,8 +12,8 @@ from power.scenarios.changes import DOUBLE, X
 from power.site import SMALL_BLOBS, Scenario, Step, contents, has, values, verify
 from servers import free_port
 
-from upriver.engine import spool
-from upriver.engine.live import Arrived, LiveRun, Source
+from upriver.engine.ticks import spool
+from upriver.engine.ticks.live import Arrived, LiveRun, Source
 from upriver.service.once import collect_once
 from upriver.workspace import engine_of
 

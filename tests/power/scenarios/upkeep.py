@@ -15,7 +15,7 @@ from upriver.model.files import write_durably
 # A real one comes from an inode, which a power cut keeps and writing its state to a folder does not.
 LASTING_IDS = {
     f"upriver.store.{module}.holder_id": lambda store: hashlib.sha1(bytes(store)).hexdigest()[:16]
-    for module in ("storage", "holders")
+    for module in ("remote.storage", "remote.holders")
 }
 
 

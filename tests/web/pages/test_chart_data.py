@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import upriver
-from upriver.engine import thinning
+from upriver.engine.summaries import thinning
 from upriver.model.spans import Span
 
 

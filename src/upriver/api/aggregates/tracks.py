@@ -25,11 +25,11 @@ from upriver.api.aggregates.totals import LONGEST_LINE, Need, Totals
 from upriver.api.query.grades import blanked_below
 from upriver.api.query.options import Query
 from upriver.engine import levels
-from upriver.engine.qualifiers import notes_of, notes_table, remembered_notes
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.summaries import tables
 from upriver.engine.summaries.approved import SummaryRange, remembered
 from upriver.engine.summaries.cache import Summaries
+from upriver.engine.summaries.qualifiers import notes_of, notes_table, remembered_notes
 from upriver.engine.summaries.reader import TrackReader
 from upriver.engine.summaries.tables import Table
 from upriver.model.meaning import Meaning

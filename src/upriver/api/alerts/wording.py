@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from upriver.api.alerts.ledger import TrackedProblem
 from upriver.clients.notifications import Tone
-from upriver.model.text import plural
+from upriver.model.wording import plural
 
 _MOST_LINES, _LONGEST_LINE, _LONGEST_TITLE = 100, 400, 120
 

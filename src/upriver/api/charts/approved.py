@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from upriver.api.charts.layers import ChartLayer, ChartMark
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.model.spans import Span
 from upriver.model.times import format_time

@@ -12,10 +12,10 @@ from upriver.api.query.options import QueryOptions, prepare
 from upriver.api.query.positions import position_channels, positions
 from upriver.api.rules.adding import Rules, add_drafts
 from upriver.api.rules.toml_files import drafts_of
-from upriver.engine import thinning
 from upriver.engine.change import Change
 from upriver.engine.engine import Engine, repeatable
 from upriver.engine.snapshot import Snapshot
+from upriver.engine.summaries import thinning
 from upriver.engine.summaries.reader import TrackReader
 from upriver.model import times
 from upriver.model.errors import InputError

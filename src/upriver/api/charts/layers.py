@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from upriver import registries
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.model.registry import Hooks
 from upriver.model.spans import Span

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from upriver.engine import thinning
-from upriver.engine.summaries import tables
+from upriver.engine.summaries import tables, thinning
 from upriver.engine.summaries.cache import Tiered
 from upriver.engine.summaries.reader import Part
 from upriver.engine.summaries.tables import Table

@@ -15,13 +15,12 @@ from upriver.api.rules.standing import Standing
 from upriver.correct.missing_codes import DEFAULT_MISSING, are_codes
 from upriver.correct.repeats import merge_repeats
 from upriver.correct.step import Step
-from upriver.engine import thinning
-from upriver.engine.channels import Channel
-from upriver.engine.findings import can_have_gaps
 from upriver.engine.lineage import describe_span
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
-from upriver.engine.summaries import tables
+from upriver.engine.summaries import tables, thinning
 from upriver.engine.summaries.cache import Summaries
+from upriver.engine.summaries.findings import can_have_gaps
 from upriver.engine.summaries.reader import TrackReader
 from upriver.engine.summaries.tables import Table
 from upriver.model.cadence import gaps_in

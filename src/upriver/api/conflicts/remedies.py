@@ -10,7 +10,7 @@ from upriver.api.conflicts.runs import Dispute, Side, rivals_at
 from upriver.api.conflicts.shifts import second_start
 from upriver.correct.rivals import are_among
 from upriver.engine.snapshot import Snapshot
-from upriver.engine.stream_state import StreamState
+from upriver.engine.streams.stream_state import StreamState
 from upriver.model import times
 from upriver.model.errors import InputError
 from upriver.model.rows import Column

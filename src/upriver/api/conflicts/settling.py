@@ -19,8 +19,8 @@ from upriver.engine.engine import Engine, repeatable
 from upriver.engine.snapshot import Snapshot
 from upriver.model.errors import NotFoundError
 from upriver.model.spans import ALWAYS
-from upriver.model.text import plural
 from upriver.model.times import format_time
+from upriver.model.wording import plural
 
 MOST_RUNS = 50
 _EXAMPLES = 5

@@ -9,8 +9,8 @@ from upriver.api.conflicts.runs import Dispute, rivals_at
 from upriver.engine.snapshot import Snapshot
 from upriver.model.rows import Column, Rows
 from upriver.model.spans import Span
-from upriver.model.text import plural
 from upriver.model.times import HOUR, MINUTE, format_duration
+from upriver.model.wording import plural
 
 _MOST_TRACKS = 12
 _REACH = 26 * HOUR  # No two zones are further apart.

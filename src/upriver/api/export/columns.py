@@ -11,7 +11,7 @@ from upriver.api.query.layout import WideColumn
 from upriver.api.query.options import Query
 from upriver.api.query.plain import plain_frames, plain_layout
 from upriver.api.query.values import answer
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.model.readings import Track
 from upriver.model.spans import Span
 

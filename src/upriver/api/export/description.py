@@ -10,7 +10,7 @@ from upriver.api.export.places import places_of
 from upriver.api.export.provenance import rules_behind
 from upriver.api.query.options import Query
 from upriver.api.sites import deployments
-from upriver.engine.qualifiers import qualified_notes
+from upriver.engine.summaries.qualifiers import qualified_notes
 from upriver.model.approvals import APPROVED, PARTLY_APPROVED, PROVISIONAL
 from upriver.model.readings import Track
 from upriver.model.spans import BEGINNING, END, Span, without

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from upriver.api.export.intervals import Times
 from upriver.api.query.positions import fixes_in
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.model.descriptions import DeviceRule
 from upriver.model.spans import BEGINNING, END, Span

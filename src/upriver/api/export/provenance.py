@@ -8,8 +8,8 @@ import numpy as np
 
 from upriver.correct.deployment import Deployment
 from upriver.correct.step import Reach, Step
+from upriver.engine.planning.visits import restarting_rules
 from upriver.engine.snapshot import Snapshot
-from upriver.engine.visits import restarting_rules
 from upriver.model.approvals import ApprovalRule, Pin
 from upriver.model.commits import StoredRule
 from upriver.model.descriptions import ChannelRule, DeviceRule, FileRule

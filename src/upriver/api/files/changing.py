@@ -15,7 +15,7 @@ from upriver.engine.transaction import Transaction
 from upriver.model.commits import Json
 from upriver.model.errors import InputError
 from upriver.model.records import Record, Stream
-from upriver.model.text import plural
+from upriver.model.wording import plural
 
 ACTION = "files"
 

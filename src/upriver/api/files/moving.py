@@ -26,9 +26,9 @@ from upriver.correct.kinds import parse_rule
 from upriver.decode.formats import FORMATS
 from upriver.decode.table_rows import TableRows
 from upriver.engine.engine import Engine, repeatable
-from upriver.engine.logger_tables import keep_tables_apart
 from upriver.engine.products import PRODUCT_MAKERS
 from upriver.engine.snapshot import Snapshot
+from upriver.engine.streams.logger_tables import keep_tables_apart
 from upriver.engine.transaction import Transaction
 from upriver.model.commits import Json, StoredRule
 from upriver.model.errors import InputError

@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import CommitLike, Snapshot
 from upriver.engine.tracing import Trace
 from upriver.model import times

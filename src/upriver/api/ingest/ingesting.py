@@ -27,16 +27,16 @@ from upriver.api.ingest.zip_files import unzipped
 from upriver.decode.placing import SkippedHourError
 from upriver.engine.engine import Engine
 from upriver.engine.folder import PathName
-from upriver.engine.logger_tables import keep_tables_apart
+from upriver.engine.planning.rulebook import Rulebook
 from upriver.engine.processing import LostReadingsError
 from upriver.engine.products import PRODUCT_MAKERS
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.streams.logger_tables import keep_tables_apart
 from upriver.engine.transaction import Transaction
 from upriver.model.errors import ErasedError, ErrorDetails, UnavailableError, details_of
 from upriver.model.missing_codes import MissingCode
 from upriver.model.records import Record, Stream
 from upriver.model.spans import Span
-from upriver.model.text import plural
+from upriver.model.wording import plural
 
 WriteRules = Callable[[Transaction, list[Record]], None]
 

@@ -8,7 +8,7 @@ from upriver.api.ingest.zones import DeviceZones
 from upriver.correct.baseline import stated_codes
 from upriver.correct.kinds import parse_rule
 from upriver.correct.missing_codes import DEFAULT_MISSING
-from upriver.engine.stream_state import StreamState
+from upriver.engine.streams.stream_state import StreamState
 from upriver.engine.transaction import Transaction
 from upriver.model.descriptions import ChannelRule, DecodeRule, merged_settings
 from upriver.model.ids import record_number

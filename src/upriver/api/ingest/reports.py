@@ -6,20 +6,20 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from upriver.decode import formats
-from upriver.engine.advice import explain
 from upriver.engine.change import Change
-from upriver.engine.channels import Channel
-from upriver.engine.counting import ReadingCounts
-from upriver.engine.intake import Decoded
-from upriver.engine.layouts import ShownLayout
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
-from upriver.engine.stream_state import TEXT_ONLY, StreamState, error_of
+from upriver.engine.streams.advice import explain
+from upriver.engine.streams.counting import ReadingCounts
+from upriver.engine.streams.intake import Decoded
+from upriver.engine.streams.layouts import ShownLayout
+from upriver.engine.streams.stream_state import TEXT_ONLY, StreamState, error_of
 from upriver.engine.transaction import Transaction
 from upriver.model import times
 from upriver.model.errors import ErrorDetails, InputError, StoreError, details_of
 from upriver.model.records import Record, Stream
-from upriver.model.text import plural
 from upriver.model.units import converts, is_same_unit
+from upriver.model.wording import plural
 
 
 @dataclass

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cached_property
 
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.planning.rulebook import Rulebook
 from upriver.engine.transaction import Transaction
 from upriver.model.commits import StoredRule
 from upriver.model.decodings import FileTimes

@@ -12,8 +12,8 @@ from upriver.api.status.findings import Conflict, Gap
 from upriver.engine.snapshot import Snapshot
 from upriver.model.descriptions import DeviceRule
 from upriver.model.records import BY_HAND
-from upriver.model.text import plural
 from upriver.model.times import SECOND, format_time, parse_time
+from upriver.model.wording import plural
 
 
 def display_name(snapshot: Snapshot, device: str) -> str | None:

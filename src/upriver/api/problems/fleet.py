@@ -10,9 +10,9 @@ from upriver import registries
 from upriver.api.problems.facts import DeviceFacts, TrackPace, read_facts
 from upriver.api.problems.recent import LATE_MESSAGE
 from upriver.api.problems.thresholds import Threshold, parse_thresholds
-from upriver.engine import memos
-from upriver.engine.memos import CommitStamp
 from upriver.engine.snapshot import Snapshot
+from upriver.engine.summaries import memos
+from upriver.engine.summaries.memos import CommitStamp
 from upriver.engine.upkeep import local_bytes
 from upriver.model.errors import StoreError
 from upriver.model.readings import Flag

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from upriver.api.problems.problem import OpenProblem, ProblemSurvey
 from upriver.engine.approvals.holding import HeldChange, held_warnings
-from upriver.engine.memos import load_memo, save_memo
 from upriver.engine.snapshot import Snapshot
+from upriver.engine.summaries.memos import load_memo, save_memo
 
 _NOTHING_HELD = "nothing held"
 

@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 from upriver.api.problems.problem import OpenProblem, ProblemSurvey
 from upriver.engine.snapshot import Snapshot
 from upriver.model.proposals import StoredProposal
-from upriver.model.text import plural
 from upriver.model.times import format_time
+from upriver.model.wording import plural
 
 
 def waiting_proposals(survey: ProblemSurvey) -> Iterator[OpenProblem]:

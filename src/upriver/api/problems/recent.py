@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from upriver import registries
-from upriver.engine import thinning
 from upriver.engine.snapshot import Snapshot
+from upriver.engine.summaries import thinning
 from upriver.model import times
 from upriver.model.extents import StreamExtent
 from upriver.model.readings import LEVELS, Flag, Track

@@ -8,12 +8,12 @@ from upriver.api.ingest.reports import FileReport, describe_stream
 from upriver.api.problems.problem import OpenProblem, ProblemSurvey
 from upriver.engine.products import PRODUCT_MAKERS
 from upriver.engine.snapshot import Snapshot
-from upriver.engine.stream_state import StreamState
-from upriver.engine.unread_feeds import unread_feeds
+from upriver.engine.streams.stream_state import StreamState
+from upriver.engine.streams.unread_feeds import unread_feeds
 from upriver.model.products import Refused
 from upriver.model.records import BY_HAND, Stream
-from upriver.model.text import plural
 from upriver.model.times import DAY, format_time
+from upriver.model.wording import plural
 
 _FORGOTTEN_AFTER = 7 * DAY  # a feed's last message
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from upriver.api.problems.problem import OpenProblem, ProblemSurvey
-from upriver.engine.clock_problems import clock_problems
+from upriver.engine.ticks.clock_problems import clock_problems
 from upriver.model.times import format_time
 
 

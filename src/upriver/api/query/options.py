@@ -9,9 +9,9 @@ from upriver.api.query import units
 from upriver.api.query.grades import parse_min_grade
 from upriver.api.query.layout import FlagStyle
 from upriver.api.ranges import typed_span
-from upriver.engine.channels import Channel
-from upriver.engine.qualifiers import qualified_notes
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import CommitLike, Snapshot
+from upriver.engine.summaries.qualifiers import qualified_notes
 from upriver.model import times
 from upriver.model.errors import InputError
 from upriver.model.notes import Note

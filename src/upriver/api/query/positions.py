@@ -8,7 +8,7 @@ from upriver.api.aggregates.periods import Periods
 from upriver.api.query.options import QueryOptions, prepare
 from upriver.api.query.priorities import POSITION, POSITION_NAMES, TIMEOUT, Ranking
 from upriver.api.query.values import UTC_TIME
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.model import times
 from upriver.model.errors import NotFoundError

@@ -7,9 +7,9 @@ from typing import Any
 import polars as pl
 
 from upriver.api.query.values import UTC_TIME
-from upriver.engine.channels import Channel
-from upriver.engine.findings import FindingsCache
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
+from upriver.engine.summaries.findings import FindingsCache
 from upriver.model.meaning import Evidence
 from upriver.model.spans import instant
 

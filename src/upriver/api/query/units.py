@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from upriver.engine.channels import Channel
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.meaning.channels import Channel
+from upriver.engine.planning.rulebook import Rulebook
 from upriver.engine.snapshot import Snapshot
 from upriver.model.errors import InputError
 from upriver.model.readings import Level, Track

@@ -17,8 +17,8 @@ from upriver.correct.kinds import parse_rule
 from upriver.correct.ratings.fitting import fit_power_law
 from upriver.engine.snapshot import Snapshot
 from upriver.model.errors import InputError
-from upriver.model.text import plural
 from upriver.model.times import TimeLike, format_time, parse_time
+from upriver.model.wording import plural
 
 
 @dataclass

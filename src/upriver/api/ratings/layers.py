@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from upriver.api.charts.layers import ChartLayer, ChartMark
 from upriver.api.ratings.report import are_alike, gaugings_of, in_unit, rating_report
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.model.spans import Span
 

@@ -12,7 +12,7 @@ from upriver.api.review.subjects import ReviewItem
 from upriver.api.review.words import summary_of
 from upriver.api.suggesting import suggest
 from upriver.engine.approvals.holding import HeldChange
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.summaries.reader import TrackReader
 from upriver.model.commits import Json
@@ -22,8 +22,8 @@ from upriver.model.proposals import StoredProposal
 from upriver.model.readings import Track
 from upriver.model.rules import as_typed, is_glob, only_named
 from upriver.model.spans import ALWAYS, BEGINNING, END, Span, without
-from upriver.model.text import plural
 from upriver.model.times import DAY, TimeLike, format_time, parse_time
+from upriver.model.wording import plural
 
 MOST_RUNS = 50
 _CONTEXT = 30 * DAY  # A value is judged against the weeks around it, also outside the period.

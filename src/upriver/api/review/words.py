@@ -2,8 +2,7 @@
 
 from upriver.model.descriptions import as_list
 from upriver.model.proposals import ProposedChange
-from upriver.model.text import plural
-from upriver.model.wording import first_few
+from upriver.model.wording import first_few, plural
 
 
 def summary_of(change: ProposedChange) -> str:

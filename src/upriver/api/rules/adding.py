@@ -16,10 +16,10 @@ from upriver.decode import formats
 from upriver.engine.change import Change
 from upriver.engine.engine import Engine, repeatable
 from upriver.engine.folder import PathName
-from upriver.engine.rule_checks import RuleConflict
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.planning.rulebook import Rulebook
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.transaction import Transaction
+from upriver.engine.validation.rule_checks import RuleConflict
 from upriver.model.descriptions import as_list
 from upriver.model.errors import InputError, NotFoundError
 from upriver.model.keys import KeyFault

@@ -12,10 +12,10 @@ from upriver.api.rules.in_force import InForce, summarise
 from upriver.decode.placing import NO_ZONE
 from upriver.engine.change import Change
 from upriver.engine.engine import Engine, repeatable
-from upriver.engine.rule_checks import RuleConflict
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.planning.rulebook import Rulebook
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.transaction import Transaction
+from upriver.engine.validation.rule_checks import RuleConflict
 from upriver.model.commits import Json
 from upriver.model.errors import ErrorDetails, InputError, details_of
 from upriver.model.records import Origin

@@ -23,12 +23,12 @@ from upriver.correct.ratings.shift import DISCHARGE
 from upriver.decode.table.dates import DateOrder
 from upriver.decode.table.labels import clean_name
 from upriver.engine.change import Change
-from upriver.engine.channels import merged_order
 from upriver.engine.engine import Engine, repeatable
 from upriver.engine.folder import PathName
-from upriver.engine.rule_checks import RuleConflict
+from upriver.engine.meaning.channels import merged_order
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.transaction import Transaction
+from upriver.engine.validation.rule_checks import RuleConflict
 from upriver.model import times
 from upriver.model.commits import Json
 from upriver.model.errors import ErrorDetails, InputError, NotFoundError, details_of, nearest_or_all

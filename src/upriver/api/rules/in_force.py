@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterator
 
 from upriver.engine.change import Change
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.planning.rulebook import Rulebook
 from upriver.model.rules import Revision, Rule, is_glob
 from upriver.model.wording import numbered
 

@@ -11,7 +11,7 @@ from urllib.request import url2pathname
 
 from upriver.api.rules.importers.entries import Entry
 from upriver.correct.step import Step
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.planning.rulebook import Rulebook
 from upriver.model.commits import Json, StoredRule
 from upriver.model.errors import InputError
 

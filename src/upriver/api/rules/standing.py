@@ -12,7 +12,7 @@ from upriver.correct.plan import make_plan
 from upriver.correct.ratings.dating import RatingPart
 from upriver.correct.result_units import calibrations_in_force
 from upriver.correct.step import Step
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.model import periods
 from upriver.model.readings import Track

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from upriver.api.status.components import Component
 from upriver.engine.snapshot import Writer
-from upriver.model.text import plural
 from upriver.model.times import SECOND, format_time
+from upriver.model.wording import plural
 
 LONG_WAIT = 2 * SECOND  # A commit takes far less.
 

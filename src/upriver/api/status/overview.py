@@ -17,9 +17,9 @@ from upriver.api.problems.streams import UnreadStream
 from upriver.api.status.components import Component, read_components
 from upriver.api.status.disk import Disk, disk_status
 from upriver.api.status.findings import Conflict, Gap
-from upriver.engine import thinning
 from upriver.engine.folder import STORE
 from upriver.engine.snapshot import Snapshot
+from upriver.engine.summaries import thinning
 from upriver.model import times
 from upriver.model.notes import note_of, qualifier_text
 from upriver.model.products import Refused

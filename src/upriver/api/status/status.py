@@ -14,11 +14,11 @@ from upriver.api.status.disk import Disk, disk_status
 from upriver.api.status.findings import Conflict, Gap
 from upriver.api.status.sync_notes import read_notes
 from upriver.correct.step import Step
-from upriver.engine.channels import Channel
-from upriver.engine.findings import FindingsCache
 from upriver.engine.folder import STORE
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.products import PRODUCT_MAKERS
 from upriver.engine.snapshot import Snapshot
+from upriver.engine.summaries.findings import FindingsCache
 from upriver.engine.upkeep import StorageStatus, storage_status, unfinished_erasures
 from upriver.model import times
 from upriver.model.products import ProductStatus

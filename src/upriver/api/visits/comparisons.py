@@ -10,9 +10,9 @@ from upriver.api.visits.listing import percent_of, rounded
 from upriver.api.visits.sensors import placed_visits, sensors_of
 from upriver.correct.visit import GrabSample
 from upriver.correct.visit_steps import unit_fault
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
+from upriver.engine.planning.visits import track_of
 from upriver.engine.snapshot import Snapshot
-from upriver.engine.visits import track_of
 from upriver.model.notes import BOUNDS
 from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS, Span, instant

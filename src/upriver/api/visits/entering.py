@@ -15,7 +15,7 @@ from upriver.correct.kinds import parse_rule
 from upriver.correct.visit import GrabSample, VisitRule
 from upriver.engine.change import Change
 from upriver.engine.engine import Engine, repeatable
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.planning.rulebook import Rulebook
 from upriver.engine.transaction import Transaction
 from upriver.model import times
 from upriver.model.commits import Json

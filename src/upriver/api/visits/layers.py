@@ -2,7 +2,7 @@
 
 from upriver.api.charts.layers import ChartLayer, ChartMark
 from upriver.api.visits.comparisons import FieldReference, compared, references_of
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.model.spans import Span
 from upriver.model.times import format_time

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from upriver.api.ranges import typed_span
 from upriver.api.visits.sensors import visits_behind
 from upriver.correct.visit_steps import PlacedVisit, unit_fault
-from upriver.engine.channels import Channel
-from upriver.engine.qualifiers import qualified_notes
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import CommitLike, Snapshot
+from upriver.engine.summaries.qualifiers import qualified_notes
 from upriver.model.notes import worst_grade
 from upriver.model.spans import ALWAYS, Span
 from upriver.model.times import TimeLike, format_time

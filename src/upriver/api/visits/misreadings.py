@@ -11,10 +11,10 @@ from upriver.correct.grades import quantity_of, usgs_table
 from upriver.correct.samples import Floats
 from upriver.correct.visit import SINGLE_READINGS, VisitRule
 from upriver.correct.visit_steps import unit_fault
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
+from upriver.engine.planning.visits import rivals_of
 from upriver.engine.snapshot import Snapshot
-from upriver.engine.stacking import NeedsStack
-from upriver.engine.visits import rivals_of
+from upriver.engine.validation.stacking import NeedsStack
 from upriver.model.errors import InputError
 from upriver.model.rows import Rows
 from upriver.model.rules import Revision

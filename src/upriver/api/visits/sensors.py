@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from upriver.correct.visit_steps import PlacedVisit
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
+from upriver.engine.planning.visits import placed_visits_of
 from upriver.engine.snapshot import Snapshot
-from upriver.engine.visits import placed_visits_of
 from upriver.model.readings import Track
 from upriver.model.spans import ALWAYS, Span, within
 

@@ -10,7 +10,7 @@ import polars as pl
 from upriver.api.aggregates.statistics import statistic as named_statistic
 from upriver.api.query.options import Query, QueryOptions
 from upriver.api.query.values import with_datetimes
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.model.approvals import APPROVED
 from upriver.model.meaning import Kind, Meaning

@@ -18,7 +18,7 @@ from upriver.api.water_year.daily import (
 from upriver.correct.calibration import Calibration
 from upriver.correct.result_units import calibrations_in_force
 from upriver.correct.step import Step
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.model.commits import Json
 from upriver.model.notes import GRADES, ReasonKind, note_of

@@ -10,7 +10,7 @@ from upriver.api.ratings.report import RatingReport, rated_channels, rating_repo
 from upriver.api.sites import DeploymentPeriod, deployments
 from upriver.api.visits.listing import FieldVisit, list_visits
 from upriver.api.water_year.series import SeriesYear, series_year
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.model import times
 from upriver.model.errors import InputError

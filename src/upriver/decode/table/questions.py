@@ -25,7 +25,7 @@ from upriver.decode.table.time_names import PLAIN_TIME_NAME, TIME_NAME, Sample
 from upriver.decode.table.unexplained import REMARK, taking_turns
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
-from upriver.model.text import plural
+from upriver.model.wording import plural
 
 _FRACTION = re.compile(r"[.,]0*[1-9]")
 _LATITUDE = re.compile(r"(.*[._ ])?lat(itud[eo]?)?", re.I)

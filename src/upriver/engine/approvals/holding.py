@@ -9,17 +9,16 @@ import numpy as np
 from upriver.engine import levels
 from upriver.engine.approvals.repinning import as_they_stood
 from upriver.engine.comparing import Differences, Effect, differences
-from upriver.engine.meanings import MeaningBook
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.meaning.meanings import MeaningBook
+from upriver.engine.planning.rulebook import Rulebook
 from upriver.model import periods
 from upriver.model.approvals import Pin
 from upriver.model.commits import Commit
 from upriver.model.errors import ErrorDetails, LostHistoryError
 from upriver.model.readings import Track
 from upriver.model.spans import ALWAYS, Span, common, union, within, without
-from upriver.model.text import plural
 from upriver.model.times import format_time
-from upriver.model.wording import first_few
+from upriver.model.wording import first_few, plural
 from upriver.store import Store
 from upriver.store.approvals import HeldRange
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 
 from upriver.correct.edit import Edit
-from upriver.engine.rule_checks import RuleConflict
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.planning.rulebook import Rulebook
+from upriver.engine.validation.rule_checks import RuleConflict
 from upriver.model.approvals import Pin
 from upriver.model.readings import Track
 from upriver.model.rules import Rule, SeriesRule, is_glob

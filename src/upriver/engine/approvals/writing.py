@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from upriver.engine import levels
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.transaction import Transaction
 from upriver.model.approvals import (
@@ -21,7 +21,7 @@ from upriver.model.readings import Track
 from upriver.model.spans import Span, without
 from upriver.model.times import format_time
 from upriver.store import Store
-from upriver.store.citations import Citations
+from upriver.store.removal.citations import Citations
 
 Part = tuple[Json, Json]  # a rule's keys, and its origin
 

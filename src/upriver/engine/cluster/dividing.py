@@ -8,13 +8,13 @@ from upriver.correct.derivation import DerivingStep
 from upriver.correct.fill import Fill
 from upriver.correct.step import Step
 from upriver.engine.cluster.units import Decode, Derive
-from upriver.engine.decoding import is_current
 from upriver.engine.processing import Processing
-from upriver.engine.stream_state import StreamState
+from upriver.engine.streams.decoding import is_current
+from upriver.engine.streams.stream_state import StreamState
 from upriver.model.descriptions import ChannelRule, ClockRule
 from upriver.model.rules import SeriesRule
 from upriver.model.spans import BEGINNING, END, Span
-from upriver.store.excerpts import ExcerptBuilder
+from upriver.store.remote.excerpts import ExcerptBuilder
 
 # A unit is closed when it reaches either limit. Each takes a worker about a second.
 UNIT_BYTES, UNIT_STREAMS = 8 * 2**20, 500

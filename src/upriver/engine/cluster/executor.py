@@ -20,8 +20,8 @@ from upriver.model.spans import Span
 from upriver.store import Store
 from upriver.store.blobs import Blob
 from upriver.store.locks import uploading
-from upriver.store.moving import bundles, placed
-from upriver.store.storage import temporary_prefix
+from upriver.store.remote.moving import bundles, placed
+from upriver.store.remote.storage import temporary_prefix
 
 T = TypeVar("T")
 

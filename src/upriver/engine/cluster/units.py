@@ -7,19 +7,19 @@ from pathlib import Path
 
 from upriver.clients.buckets import StorageSettings
 from upriver.engine.comparing import Effect
-from upriver.engine.intake import Decoded
 from upriver.engine.lineage import Lineage
+from upriver.engine.planning.rulebook import Rulebook, StreamRules
 from upriver.engine.processing import LocalExecutor, Processing
-from upriver.engine.rulebook import Rulebook, StreamRules
+from upriver.engine.streams.intake import Decoded
 from upriver.model.commits import Commit
 from upriver.model.errors import InputError
 from upriver.model.progress import silent
 from upriver.model.records import Stream
 from upriver.model.spans import Span, union
 from upriver.store import Store
-from upriver.store.excerpts import Additions, Excerpt
-from upriver.store.partial import ExcerptTooShort, PartialStore
-from upriver.store.storage import Storage
+from upriver.store.remote.excerpts import Additions, Excerpt
+from upriver.store.remote.partial import ExcerptTooShort, PartialStore
+from upriver.store.remote.storage import Storage
 
 
 @dataclass

@@ -8,7 +8,7 @@ from upriver.engine.snapshot import Snapshot
 from upriver.engine.transaction import Transaction
 from upriver.model.commits import StoredRule
 from upriver.model.records import Record, Stream
-from upriver.store import scrubbing
+from upriver.store.removal import scrubbing
 
 
 class RecordsToErase(NamedTuple):

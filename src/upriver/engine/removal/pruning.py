@@ -14,10 +14,10 @@ from upriver.model.errors import InputError
 from upriver.model.readings import LEVELS, Level
 from upriver.model.rows import Column, Rows
 from upriver.store import Store
-from upriver.store.prunings import Horizon as Horizon
-from upriver.store.shrinking import remove_leftovers, shrink_database
-from upriver.store.unused_objects import UnusedObjects as UnusedObjects
-from upriver.store.unused_objects import delete_unused
+from upriver.store.remote.unused_objects import UnusedObjects as UnusedObjects
+from upriver.store.remote.unused_objects import delete_unused
+from upriver.store.removal.prunings import Horizon as Horizon
+from upriver.store.removal.shrinking import remove_leftovers, shrink_database
 
 
 class Dropped(NamedTuple):

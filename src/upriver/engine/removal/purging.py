@@ -16,11 +16,13 @@ from upriver.model.commits import Json
 from upriver.model.progress import Progress
 from upriver.model.records import Record
 from upriver.model.times import DAY
-from upriver.store import Store, leases, scrubbing
-from upriver.store.erasures import Stage
+from upriver.store import Store
+from upriver.store.drafting import leases
 from upriver.store.locks import without_uploads
-from upriver.store.shrinking import remove_leftovers
-from upriver.store.unused_objects import delete_unused
+from upriver.store.remote.unused_objects import delete_unused
+from upriver.store.removal import scrubbing
+from upriver.store.removal.erasures import Stage
+from upriver.store.removal.shrinking import remove_leftovers
 
 _CLOCK_ERROR = DAY  # between this machine and a bucket
 

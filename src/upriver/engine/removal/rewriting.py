@@ -17,7 +17,7 @@ from upriver.model.readings import LEVELS, Level
 from upriver.model.rows import Column, Rows
 from upriver.model.spans import END
 from upriver.store import Store
-from upriver.store.losses import Cause, Loss, Withdrawals
+from upriver.store.removal.losses import Cause, Loss, Withdrawals
 
 _CHUNKS_A_SWEEP = 16
 

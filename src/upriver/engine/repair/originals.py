@@ -15,9 +15,10 @@ from upriver.model.notes import note_of, number_of
 from upriver.model.rows import Rows
 from upriver.model.spans import END, Span
 from upriver.model.text_notes import note_from_text
-from upriver.store import Store, parquet
+from upriver.store import Store
 from upriver.store.blobs import Blob
-from upriver.store.slices import UNNUMBERED, ChunkSlice
+from upriver.store.rows import parquet
+from upriver.store.rows.slices import UNNUMBERED, ChunkSlice
 
 _MOST_TRIES = 256  # Each one encodes the whole chunk.
 

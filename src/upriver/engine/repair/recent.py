@@ -6,8 +6,8 @@ from upriver.model.readings import LEVELS
 from upriver.model.spans import END, union
 from upriver.store import Store
 from upriver.store.columns import SLICES
-from upriver.store.slices import ChunkSlice
-from upriver.store.tail import Tail
+from upriver.store.rows.slices import ChunkSlice
+from upriver.store.rows.tail import Tail
 
 
 def repair_tail(store: Store, backup: Store | None) -> list[str]:

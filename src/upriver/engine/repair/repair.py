@@ -15,7 +15,7 @@ from upriver.store import Store
 from upriver.store.blobs import Blob
 from upriver.store.checking import damaged_blobs
 from upriver.store.damage import contents
-from upriver.store.slices import ChunkSlice
+from upriver.store.rows.slices import ChunkSlice
 
 _ATTEMPTS = 5
 

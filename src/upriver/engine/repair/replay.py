@@ -6,9 +6,9 @@ from pathlib import Path
 from upriver.correct.kinds import parse_rule
 from upriver.correct.step import Step
 from upriver.engine.committing import under_lock
+from upriver.engine.planning.rulebook import Rulebook
 from upriver.engine.processing import process
-from upriver.engine.rulebook import Rulebook
-from upriver.engine.upgrade import Upgrader
+from upriver.engine.upgrading.upgrade import Upgrader
 from upriver.model.approvals import APPROVAL, Approval
 from upriver.model.commits import StoredRule
 from upriver.model.progress import Progress
@@ -18,8 +18,8 @@ from upriver.store.approvals import Approvals
 from upriver.store.blobs import Blobs
 from upriver.store.database import StoreDatabase
 from upriver.store.history import History
+from upriver.store.remote.storage import Storage
 from upriver.store.rules import Rules, RulesInForce
-from upriver.store.storage import Storage
 
 Ranges = Mapping[int, list[Span]]  # by track
 

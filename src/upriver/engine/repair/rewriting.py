@@ -6,12 +6,12 @@ from functools import reduce
 import numpy as np
 
 from upriver.engine import levels
-from upriver.engine.decoding import is_current
+from upriver.engine.planning.rulebook import Rulebook
 from upriver.engine.processing import process
 from upriver.engine.repair.approved import move_approvals
 from upriver.engine.repair.replay import Ranges, Replay
-from upriver.engine.rulebook import Rulebook
-from upriver.engine.stream_state import read_through
+from upriver.engine.streams.decoding import is_current
+from upriver.engine.streams.stream_state import read_through
 from upriver.model.bundles import Bundle
 from upriver.model.commits import Commit
 from upriver.model.errors import StoreError
@@ -20,8 +20,8 @@ from upriver.model.readings import LEVELS, Level
 from upriver.model.rows import Column, Rows
 from upriver.model.spans import END, Span, union
 from upriver.store import Store
-from upriver.store.losses import Loss
-from upriver.store.slices import ChunkSlice
+from upriver.store.removal.losses import Loss
+from upriver.store.rows.slices import ChunkSlice
 
 
 class RowsChanged(Exception):

@@ -9,7 +9,7 @@ import numpy as np
 
 from upriver.engine import folder
 from upriver.engine.folder import PathName
-from upriver.engine.live import Arrived, LiveRun, Source
+from upriver.engine.ticks.live import Arrived, LiveRun, Source
 from upriver.features.demo.earthquake import add_earthquake
 from upriver.features.demo.instruments import INSTRUMENTS, METER, STATION, URL, VESSEL, passage
 from upriver.features.demo.river import add_river

@@ -14,8 +14,8 @@ from upriver.features.edi.description import Description, read_description, temp
 from upriver.model.errors import InputError, NotFoundError
 from upriver.model.files import local_path, write_durably
 from upriver.model.spans import BEGINNING, END
-from upriver.model.text import plural
 from upriver.model.times import format_time, parse_time
+from upriver.model.wording import plural
 
 RELEASES = "packages"
 

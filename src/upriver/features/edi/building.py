@@ -12,7 +12,7 @@ from upriver.api.export.provenance import rules_behind
 from upriver.api.query import units
 from upriver.api.query.options import Query
 from upriver.api.rules.toml_files import write_rules
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.planning.rulebook import Rulebook
 from upriver.features.edi import eml, package
 from upriver.features.edi.changes import describe_changes
 from upriver.features.edi.description import Description, PackageId

@@ -14,7 +14,7 @@ from upriver.features.edi.eml_units import eml_unit
 from upriver.features.edi.package import RULES, Package
 from upriver.features.edi.table import MISSING, PackageTable
 from upriver.model.commits import StoredRule
-from upriver.model.text import plural
+from upriver.model.wording import plural
 
 _KEYS = ["time", "rank"]
 _COLUMNS_AT_ONCE = 8

@@ -11,7 +11,7 @@ from upriver.api.query.file_formats import as_text
 from upriver.api.query.layout import QueryLayout, Role
 from upriver.api.query.options import Query
 from upriver.api.query.plain import plain_batches, plain_layout
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.model.clocks import NANOSECONDS
 from upriver.model.errors import InputError
 from upriver.model.meaning import Meaning

@@ -17,7 +17,7 @@ from upriver.features.hazards.rules import WithdrawalRule
 from upriver.model.commits import Commit, StoredRule
 from upriver.model.products import EventEffect, Product, Refused
 from upriver.model.records import Origin, Record
-from upriver.model.text import plural
+from upriver.model.wording import plural
 
 
 class HazardProducts(ProductMaker):

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.planning.rulebook import Rulebook
 from upriver.features.marine.collect.modbus_groups import ModbusGroup
 from upriver.model.descriptions import DecodeRule
 

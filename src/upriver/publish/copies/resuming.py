@@ -8,8 +8,8 @@ from upriver import registries
 from upriver.engine.feed import Feed, Selects
 from upriver.engine.folder import read_settings
 from upriver.model.errors import InputError
-from upriver.model.text import plural
 from upriver.model.times import format_time
+from upriver.model.wording import plural
 from upriver.publish.copies.differences import is_in_history
 from upriver.publish.syncing import SyncContext, Synced
 

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
 
 from upriver.engine.previews import OutdatedPreviewError
-from upriver.engine.stacking import NeedsStack
+from upriver.engine.validation.stacking import NeedsStack
 from upriver.model.errors import ErrorDetails, NotFoundError, StoreError, UpriverError
 from upriver.web.refusals import Refusal, answer
 from upriver.web.rule_words import in_plain_words, labels_in

@@ -11,7 +11,7 @@ from upriver.api.ingest.notes import UNREAD_NOTES
 from upriver.api.ingest.reports import FileReport, Ingested
 from upriver.api.rules.importing import Imported, Untranslated
 from upriver.model.errors import ErrorDetails, details_of
-from upriver.model.text import plural
+from upriver.model.wording import plural
 from upriver.web.api.routing import ExplainingRoute
 from upriver.web.file_words import Question, extent, question
 from upriver.web.refusals import Refusal

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Query, Request, Response
 from upriver.api.charts.charts import MOST_CHANNELS
 from upriver.api.problems.recent import prominence
 from upriver.api.query.positions import position_channels
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.model import times
 from upriver.model.descriptions import DeviceRule
 from upriver.web.api.routing import Device

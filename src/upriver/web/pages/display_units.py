@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from upriver.api.query.units import is_alike, nautical_candidates
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.model.meaning import Kind, Meaning
 from upriver.model.units import convert_numbers, is_convertible, is_same_unit, parse_unit

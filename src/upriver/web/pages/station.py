@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from upriver.api.ratings.report import rated_channels, rating_report
 from upriver.api.water_year import tables
 from upriver.api.water_year.summary import OCTOBER, numeric_channels, water_year
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.model.meaning import Kind
 from upriver.web.api.routing import Device

@@ -13,7 +13,7 @@ from upriver.model import times
 from upriver.model.errors import ErrorDetails, details_of
 from upriver.model.readings import Flag
 from upriver.model.rules import as_typed
-from upriver.model.text import plural
+from upriver.model.wording import plural
 from upriver.web.file_words import plain_cause
 from upriver.web.pages.display_units import nautical
 from upriver.web.pages.kits import action_style

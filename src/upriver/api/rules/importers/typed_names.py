@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from upriver.api.rules.importers.entries import heading
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.model.descriptions import DeviceRule
 from upriver.model.errors import InputError, NotFoundError

@@ -10,8 +10,8 @@ from itertools import permutations
 from upriver.api.rules.importers.entries import Context, Entry, RuleKeys, attempt, typed
 from upriver.api.rules.importers.field_sheets import FieldSheet, find_sheet
 from upriver.correct.visit import SINGLE_READINGS, VisitRule
-from upriver.engine.rulebook import Rulebook
-from upriver.engine.visits import rivals_of
+from upriver.engine.planning.rulebook import Rulebook
+from upriver.engine.planning.visits import rivals_of
 from upriver.model.errors import InputError
 from upriver.model.times import DAY
 

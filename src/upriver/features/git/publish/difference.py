@@ -11,7 +11,7 @@ import polars as pl
 from upriver.correct.edit import BLANK
 from upriver.correct.samples import Booleans
 from upriver.decode.table.dates import read_stamps
-from upriver.features.git.publish.rounding import Rounding, is_rounding
+from upriver.features.git.publish.edits.rounding import Rounding, is_rounding
 from upriver.features.git.publish.sheet import Cells, DataSheet, cells_of, collapsed, numbers_of
 from upriver.model.times import MINUTE
 

@@ -7,19 +7,19 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from upriver.engine.channels import merged_order
+from upriver.engine.meaning.channels import merged_order
 from upriver.features.git.publish.cells import plain
 from upriver.features.git.publish.difference import difference
+from upriver.features.git.publish.edits.incoming import IncomingEdits
 from upriver.features.git.publish.file_index import ArchivedCopy, IndexedFile
-from upriver.features.git.publish.incoming import IncomingEdits
 from upriver.features.git.publish.rendering import Renderer, unfinished_time
 from upriver.features.git.publish.sheet import DataSheet
 from upriver.features.git.publish.values import DeviceValues
 from upriver.model.errors import InputError, nearest
 from upriver.model.files import make_folder, write_durably
 from upriver.model.spans import ALWAYS, BEGINNING, Span
-from upriver.model.text import plural
 from upriver.model.times import DAY, format_time
+from upriver.model.wording import plural
 
 
 @dataclass(frozen=True)

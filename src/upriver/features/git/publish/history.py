@@ -8,17 +8,17 @@ from itertools import takewhile
 
 from upriver.clients.git import GitCommit
 from upriver.features.git.publish.difference import CellKey, SheetDifference, difference
-from upriver.features.git.publish.edit_checks import check_edit
-from upriver.features.git.publish.origins import (
+from upriver.features.git.publish.edits.edit_checks import check_edit
+from upriver.features.git.publish.edits.origins import (
     CommittedFile,
     StartVersion,
     returned,
     starts_with_old_values,
 )
-from upriver.features.git.publish.questions import Answer, UnknownStartError, answer_in
+from upriver.features.git.publish.edits.questions import Answer, UnknownStartError, answer_in
+from upriver.features.git.publish.edits.unseen_rows import starts_without_rows
 from upriver.features.git.publish.settings import GitPublisherSettings
 from upriver.features.git.publish.sheet import DataSheet
-from upriver.features.git.publish.unseen_rows import starts_without_rows
 from upriver.features.git.publish.versions import (
     FILE_TRAILER,
     Versions,

@@ -16,8 +16,8 @@ from upriver.features.git.publish.raw import RawSide
 from upriver.features.git.publish.sheet import DataSheet
 from upriver.features.git.publish.values import DeviceValues
 from upriver.model.spans import Span
-from upriver.model.text import plural
 from upriver.model.times import DAY, SECOND, format_time
+from upriver.model.wording import plural
 
 SOURCE_TRAILER = "Upriver-Commit: "
 RAW_TRAILER = "Upriver-Raw: "  # the raw repository's commit that the values were made from

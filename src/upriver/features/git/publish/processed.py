@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from upriver.features.git.publish.branch import RemoteBranch
 from upriver.features.git.publish.draft import CommitDraft, ProcessedBookmark, SyncRequest
-from upriver.features.git.publish.incoming import IncomingEdits
+from upriver.features.git.publish.edits.incoming import IncomingEdits
 from upriver.features.git.publish.predecessors import RAW_TRAILER, source_trailer
 from upriver.features.git.publish.raw import RawSide
 from upriver.features.git.publish.rules_side import RulesSide

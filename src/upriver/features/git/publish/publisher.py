@@ -11,7 +11,7 @@ from upriver.features.git.publish.processed import ProcessedSide
 from upriver.features.git.publish.raw import RawBookmark, RawSide
 from upriver.features.git.publish.rules_side import RulesSide
 from upriver.features.git.publish.settings import GitPublisherSettings
-from upriver.model.text import plural
+from upriver.model.wording import plural
 from upriver.publish.syncing import SyncContext, Synced, SyncingPublisher
 
 _NAMED = 4

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from upriver.engine.channels import merged_order
+from upriver.engine.meaning.channels import merged_order
 from upriver.engine.snapshot import Snapshot
-from upriver.engine.stream_state import StreamState
+from upriver.engine.streams.stream_state import StreamState
 from upriver.features.git.publish.file_index import FileIndex, IndexedFile, new_file, whole_second
 from upriver.features.git.publish.sheet import DataSheet
 from upriver.features.git.publish.values import DeviceValues

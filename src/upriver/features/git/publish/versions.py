@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from upriver.clients.git import GitCommit, Repository
-from upriver.features.git.publish.logged_lines import LoggedLines
-from upriver.features.git.publish.parsing import check_size, read_sheet
+from upriver.features.git.publish.edits.logged_lines import LoggedLines
+from upriver.features.git.publish.edits.parsing import check_size, read_sheet
 from upriver.features.git.publish.sheet import NO_SHEET, DataSheet
 from upriver.features.git.publish.values import DeviceValues
 from upriver.model.errors import InputError

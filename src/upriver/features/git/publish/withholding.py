@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from upriver.engine.snapshot import Snapshot
-from upriver.engine.stream_state import StreamState, read_through
+from upriver.engine.streams.stream_state import StreamState, read_through
 from upriver.features.git.publish.settings import GitPublisherSettings
 from upriver.model.records import Stream
 from upriver.model.rules import matches

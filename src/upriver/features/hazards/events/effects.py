@@ -1,6 +1,6 @@
 """What a commit does to the hazard events that were there before it."""
 
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.planning.rulebook import Rulebook
 from upriver.engine.snapshot import Snapshot
 from upriver.features.hazards.events import grouping, work
 from upriver.features.hazards.events.grouping import Event

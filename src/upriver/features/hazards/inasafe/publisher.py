@@ -24,8 +24,8 @@ from upriver.model.commits import Json
 from upriver.model.files import local_path, make_folder, write_durably
 from upriver.model.products import Product
 from upriver.model.rules import Name, matches
-from upriver.model.text import plural
 from upriver.model.times import SECOND
+from upriver.model.wording import plural
 from upriver.publish.syncing import Interval, SyncContext, Synced, SyncingPublisher, SyncSettings
 
 SCENARIO = "earthquake_scenario"  # a keyword

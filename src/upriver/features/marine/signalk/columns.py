@@ -5,7 +5,7 @@ from math import nan, tau
 from typing import Any, NamedTuple
 
 from upriver.api.query.priorities import POSITION, Ranking
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.summaries.reader import TrackReader
 from upriver.features.marine.signalk import statistics

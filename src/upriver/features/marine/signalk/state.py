@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 from upriver.api.query.priorities import Ranking
-from upriver.engine.channels import Channel
 from upriver.engine.feed import Feed, Fresh
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.features.marine.deltas import is_context
 from upriver.model import computer_clock

@@ -11,8 +11,8 @@ from upriver.features.weather.winddb.registry import StationEntry, StationRegist
 from upriver.features.weather.winddb.tree import Station, Tree, check_station_id
 from upriver.model import computer_clock
 from upriver.model.errors import InputError, UpriverError, nearest
-from upriver.model.text import plural
 from upriver.model.times import SECOND
+from upriver.model.wording import plural
 
 
 @dataclass

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, StrictInt, field_validator
 
 from upriver.api.query import units
 from upriver.api.query.priorities import POSITION
-from upriver.engine.channels import Channel
+from upriver.engine.meaning.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.features.weather.winddb import tree
 from upriver.features.weather.winddb.capabilities import NOT_SHOWN, SAMPLE_UNITS

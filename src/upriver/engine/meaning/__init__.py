@@ -1,0 +1,1 @@
+"""Settles each channel's unit, kind and instrument, at each time and as of a commit."""

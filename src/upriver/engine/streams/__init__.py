@@ -1,0 +1,1 @@
+"""Turns streams into stored readings, and tells what became of each."""

@@ -1,0 +1,1 @@
+"""The live service's small commits, and the watch on the clock that dates them."""

@@ -1,0 +1,1 @@
+"""Takes an older release's workspace to this one's format."""

@@ -1,0 +1,1 @@
+"""Refuses or warns of rules that are wrong together, or wrong for the data."""

@@ -1,0 +1,1 @@
+"""Reads what people changed in the processed files, and turns it into rules."""

@@ -1,0 +1,1 @@
+"""The journal: raw bytes, as files' segments and as batches of messages."""

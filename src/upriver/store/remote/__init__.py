@@ -1,0 +1,1 @@
+"""What leaves this machine: objects in a bucket, and excerpts for a cluster."""

@@ -1,0 +1,1 @@
+"""What pruning, erasing and damage have taken away, and what must be kept."""

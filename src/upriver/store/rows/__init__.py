@@ -1,0 +1,1 @@
+"""Readings and values with their history: in the tail, and in chunks of Parquet."""
