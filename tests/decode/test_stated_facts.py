@@ -44,9 +44,10 @@ def test_units_at_the_ends_of_names():
     others = [
         "phase_C", "TA_F", "level_in", "temp_10_cm", "snow_depth_10_cm", "rain_rate_mm", "time_ms",
         "temp_flag_C", "depth_m_flag", "temp_probe_C", "strain_mm", "rain_mm_h", "precip_0.1_mm",
+        "probe_C", "flow_in", "wind_N", "pump_s", "count_m", "soil_MPS_6", "temp_PSU", "temp_CFS",
     ]  # fmt: skip
     assert units_in_endings((*stated, *others)) == stated
-    assert units_in_endings(("temp_A", "temp_B", "temp_C")) == {}
+    assert units_in_endings(("temp_A", "temp_C", "temp_F", "rain_in", "rain_out")) == {}
 
 
 def test_a_stated_unit_wins_over_a_name(workspace, write):

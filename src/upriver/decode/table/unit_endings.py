@@ -1,16 +1,17 @@
 """Finds the unit with which a name ends, where no bracket marks it: `temp_C`, `wind.speed.mph`."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 # These mean nothing else, whatever is measured. Each has its spellings, with `_` between words.
 _PLAIN = {
     "°C": "°_?c|deg(rees?)?_?c|celsius", "°F": "°_?f|deg(rees?)?_?f|fahrenheit",
-    "%": "%|pct|percent", "hPa": "hpa", "kPa": "kpa", "mbar": "mbar", "dbar": "dbar",
+    "%": r"%|(pct|percent)(?!_\d)", "hPa": "hpa", "kPa": "kpa", "mbar": "mbar", "dbar": "dbar",
     "inHg": "in_?hg", "mmHg": "mm_?hg", "mV": "(?-i:mV)", "V": "volts", "ppm": "ppm", "ppb": "ppb",
-    "NTU": "ntu", "FNU": "fnu", "RFU": "rfu", "PSU": "psu", "lux": "lux", "dBm": "dbm",
+    "NTU": "ntu", "FNU": "fnu", "RFU": "rfu", "lux": "lux", "dBm": "dbm",
     "mph": "mph", "km/h": "kph|km(_?per_?|[_/])?h", "knots": "knots|kts",
-    "m/s": "m(_per_|/)s|mps", "cfs": "cfs", "m³/s": "m[3³](_per_|[_/])?s", "L/s": "l(_per_|/)s",
+    "m/s": "m(_per_|/)s", "m³/s": "m[3³](_per_|[_/])?s", "L/s": "l(_per_|/)s",
     "mg/L": "mg(_per_|[_/p])?l", "µg/L": "[uµμ]g(_per_|[_/p])?l",
     "µS/cm": "[uµμ]s(_per_|[_/p])?cm", "mS/cm": "ms(_per_|[_/p])?cm", "W/m²": "w(_per_|[_/])?m[2²]",
     "µg/m³": "[uµμ]g(_per_|[_/])?m[3³]", "lum/ft²": "lum(ens?)?(_per_|/)(sq_?ft|ft[2²])",
@@ -24,7 +25,9 @@ _BY_QUANTITY = {
     },
     rf"{_NO_RATE}(precip|snow|(?<![a-z])(rain|swe))": {"in": "in"},
     r"batt|volt": {"V": "v", "mV": "mv"},
-    r"speed|gust|velocity": {"m/s": "m_?s"},
+    r"speed|gust|velocity": {"m/s": "m_?s|mps"},
+    r"flow|disch|(?<![a-z])q_": {"cfs": "cfs"},
+    r"(?<![a-z])sal": {"PSU": "psu"},
     r"press|baro": {"Pa": "pa", "mbar": "mb", "bar": "bar", "psi": "psi"},
 }  # fmt: skip
 _AFTER = r"(_(avg|mean|max|min|tot|total|sum|\d+))*"
@@ -33,6 +36,11 @@ _OTHER_THING = re.compile(
     r"(?<![a-z])(flag|qc|comment|note|status|code|id|count|raw|type|sensor|probe|per|at|"
     r"tenths?|x\d+)_"
 )
+# Beside a name that ends in one of these, the same ending tells sensors apart.
+_SIBLINGS: dict[str, Sequence[str]] = {
+    **dict.fromkeys("cfmv", "abdeghlnrstuwxyz"),
+    "in": ["out"],
+}
 _OF_PLACES = ("m", "cm", "mm", "ft", "in", "%")  # After a number, these say where or which.
 
 
@@ -53,7 +61,8 @@ def _unit(name: str, taken: set[str]) -> str | None:
         if ending := re.search(rf"(?:^|(?<=_))(?P<unit>{spelling}){_AFTER}$", name, re.I):
             stem, letters = name[: ending.start()].lower(), ending["unit"].lower()
             rest = name[ending.end("unit") :].lower()
-            is_lettered = len(letters) == 1 and f"{stem}{chr(ord(letters) - 1)}{rest}" in taken
+            siblings = _SIBLINGS.get(letters, ())
+            is_lettered = any(f"{stem}{other}{rest}" in taken for other in siblings)
             is_place = unit in _OF_PLACES and re.search(r"(?<![a-z\d])\d+_$", stem)
             return None if is_lettered or is_place or _OTHER_THING.search(stem) else unit
     return None
