@@ -54,7 +54,7 @@ FORMATS = {
     "tomst": "decode.makers.tomst:Tomst",
     "minilog": "decode.makers.vemco:Minilog",
     "array": "decode.makers.campbell:MixedArrays",
-    "pairs": "decode.pairs:Pairs",
+    "pairs": "decode.pairs:NameValueLog",
     "transposed": "decode.transposed:Transposed",
     "csv": "decode.table.text:TextTable",
 }

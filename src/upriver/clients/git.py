@@ -156,7 +156,7 @@ class Repository:
         if server := self._local_server():
             _remove_locks_of_earlier_boots(server, ref)
             # Git does not pass its settings on to that side.
-            options = ["--no-verify", f"--receive-pack=git -c {_SYNC_FILES} receive-pack"]
+            options = ["--no-verify", "--receive-pack", f"git -c {_SYNC_FILES} receive-pack"]
             self._transfer("push", options, f"{commit}:{ref}")
             _sync_names(server)
         else:

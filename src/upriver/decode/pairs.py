@@ -31,7 +31,7 @@ _AFTER_TIME = re.compile(r"[\s,;|\]]|: |$")
 _LOG_LEVEL = re.compile(r"\[?(DEBUG|INFO|WARN(ING)?|ERROR)\]?[\s,;|:-]+")
 
 
-class Pairs(JsonLines):
+class NameValueLog(JsonLines):
     """Reads each line as an object. Words before its pairs go into their names: `node1.temp`."""
 
     version = 1
