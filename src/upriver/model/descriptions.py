@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from upriver import registries
+from upriver.model.backtracking import repeats_a_choice
 from upriver.model.errors import InputError
 from upriver.model.keys import Keys
 from upriver.model.labels import KeyLabel, labelled, rare
@@ -71,11 +72,16 @@ def _encoding(text: str) -> str:
 def _pattern(text: str) -> str:
     text = re.sub(r"\(\?<(?=\w)", "(?P<", text)  # as other languages spell a name
     try:
-        has_names = bool(re.compile(text).groupindex)
+        has_names, may_hang = bool(re.compile(text).groupindex), repeats_a_choice(text)
     except (re.error, RecursionError, OverflowError) as error:
         raise InputError(f"{text!r} is not a regular expression: {error}") from None
     if not has_names:
         raise InputError(f"{text!r} names no value, as (?P<temp>[-0-9.]+) does")
+    if may_hang:
+        raise InputError(
+            f"{text!r} repeats a group that can match in several ways, so a garbled line could "
+            "take for ever; write )*+ for )* and )++ for )+, which never go back"
+        )
     return text
 
 
