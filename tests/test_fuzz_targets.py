@@ -39,6 +39,7 @@ def test_every_format_that_reads_has_a_target():
         ("pattern", rb"(?P<a>\S+)*level" + b"\n" + b"1" * 99, "could take for ever"),
         ("pattern", rb"(?P<a>\w|\d\d)+?level" + b"\n" + b"1" * 99, "could take for ever"),
         ("pattern", rb"(?:\S+ ?)*+(?:ab)*(?P<a>on|off)" + b"\n" + b"1" * 99, None),
+        ("text", seeds.TEXT_MESSAGES + b"\x0c\n", None),
         ("r_fragment", b"&" * 10**5, "longer than 2000"),
     ],
     ids=lambda case: case if isinstance(case, str) else "",

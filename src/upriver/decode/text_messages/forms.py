@@ -162,7 +162,8 @@ def _separator_of(line: str) -> str:
 
 
 def _row(line: str, plain: str, separator: str) -> ParsedLine:
-    cells = split_line(plain.removesuffix(separator), separator)
+    if not (cells := split_line(plain.removesuffix(separator), separator)):
+        return ParsedLine(Form.PROSE, line)  # It is blank, with a form feed or the like.
     fields = tuple(cell("", text) for text in cells)
     numbers = sum(is_number(field.text) for field in fields)
     words = [field.text for field in fields if field.text and not is_number(field.text)]
