@@ -8,8 +8,11 @@ from typing import Any, NamedTuple
 from upriver.model import ids
 
 Opener = Callable[[], AbstractContextManager[BufferedIOBase]]
-Screen = Callable[[int], None]
-"""Raises to keep a file from being stored. It is told how many bytes have passed it before."""
+Screen = Callable[[int], int]
+"""Raises to keep a file from being stored.
+
+It is told how many bytes have passed it before, and returns how many have now.
+"""
 
 UNDECODED = "undecoded"  # the format of messages that are only kept
 TEXT = "text"  # the format of messages whose form is told from their content

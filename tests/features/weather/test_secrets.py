@@ -17,7 +17,7 @@ from helpers import TOA5_HEADER, toa5_rows
 from servers import free_port, wait_for
 
 import upriver
-from upriver.api.ingest import cleaning
+from upriver.api.ingest import cleaning, delivery
 from upriver.decode.secrets import OVERLAP, may_hold_secrets
 
 FORM = "ID=a&PASSWORD=hunter22&dateutc=2024-01-01+00:00:00&tempf={}"
@@ -164,6 +164,39 @@ def test_a_file_that_grows_a_password_is_stored_without_it(workspace, write, sta
         result = workspace.ingest(write(content), "d", run=False)
     kept = workspace.raw(result.files[0].record)
     assert kept and b"hunter22" not in kept and "passwords were removed" in result.warnings[0]
+
+
+def test_what_a_file_gains_during_the_search_is_searched_too(workspace, write, monkeypatch):
+    path, search = write(ROWS), delivery.screen_for_secrets
+
+    def search_as_it_grows(*arguments):
+        passed = search(*arguments)
+        with path.open("ab") as file:
+            file.write(b"time,PASSKEY\n" + ROWS.replace(b",1", b",hunter22"))
+        return passed
+
+    with monkeypatch.context() as patch:
+        patch.setattr(delivery, "screen_for_secrets", search_as_it_grows)
+        first = workspace.ingest(path, "d", run=False).files[0]
+    assert workspace.raw(first.record) == ROWS
+    kept = workspace.raw(workspace.ingest(path, "d", run=False).files[0].record)
+    assert b"PASSKEY" in kept and b"hunter22" not in kept
+
+
+def test_a_file_that_is_short_during_the_search_is_refused(workspace, write, monkeypatch):
+    workspace.ingest(write(ROWS), "d", run=False)
+    whole, search = ROWS + LOG, delivery.screen_for_secrets
+
+    def search_as_it_is_copied_again(*arguments):
+        path.write_bytes(ROWS)
+        passed = search(*arguments)
+        path.write_bytes(whole)
+        return passed
+
+    path = write(whole)
+    monkeypatch.setattr(delivery, "screen_for_secrets", search_as_it_is_copied_again)
+    with pytest.raises(upriver.InputError, match="rewritten"):
+        workspace.ingest(path, "d", run=False)
 
 
 def test_only_what_a_clear_file_has_gained_is_searched(workspace, write, monkeypatch):

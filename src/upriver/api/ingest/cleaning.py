@@ -30,9 +30,8 @@ class MayHoldSecretsError(Exception):
     """A file is worth a closer look. Few are."""
 
 
-def blocks_of(open_file: Opener, start: int = 0) -> Iterator[bytes]:
+def blocks_of(open_file: Opener) -> Iterator[bytes]:
     with open_file() as file:
-        file.seek(start)
         yield from iter(partial(file.read, _BLOCK), b"")
 
 
@@ -41,10 +40,16 @@ def may_need_cleaning(head: bytes) -> bool:
     return head.startswith(b"PAR1") or may_hold_secrets([head])
 
 
-def screen_for_secrets(open_file: Opener, passed: int) -> None:
-    """Raises MayHoldSecretsError unless a quick search clears what follows the `passed` bytes."""
-    if may_hold_secrets(blocks_of(open_file, max(passed - OVERLAP, 0))):
-        raise MayHoldSecretsError
+def screen_for_secrets(open_file: Opener, passed: int) -> int:
+    """Raises MayHoldSecretsError unless a quick search clears what follows the `passed` bytes.
+
+    Returns where the search ended.
+    """
+    with open_file() as file:
+        file.seek(max(passed - OVERLAP, 0))
+        if may_hold_secrets(iter(partial(file.read, _BLOCK), b"")):
+            raise MayHoldSecretsError
+        return file.tell()
 
 
 def write_cleaned(

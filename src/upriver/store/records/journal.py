@@ -87,7 +87,11 @@ class Journal:
                 return seen
 
         if screen:
-            screen(known_size if stream and self._is_screened(stream) else 0)
+            passed = screen(known_size if stream and self._is_screened(stream) else 0)
+            # What the file gains from here on waits for the next delivery.
+            whole_size = passed if whole_size is None else whole_size
+            if passed < whole_size:
+                raise _rewritten(origin)
         number = self._database.next_id("records")
         own_digest, size = hashlib.sha256() if stream else known_digest, 0
         with open_file() as file:
@@ -99,9 +103,7 @@ class Journal:
                 size += len(block)
                 self._segments.add(number, block, commit, is_first=size == len(block))
         if whole_digest not in (None, known_digest.digest()):
-            raise InputError(
-                "the file was rewritten while it was being read; try again", file=origin.name
-            )
+            raise _rewritten(origin)
 
         if stream is None:
             stream = self._database.next_id("streams")
@@ -322,6 +324,10 @@ def _digests(open_file: Opener, sizes: set[int]) -> tuple[dict[int, Any], int, b
             digest.update(block)
             read += len(block)
     return digests | {read: digest}, read, last
+
+
+def _rewritten(origin: Origin) -> InputError:
+    return InputError("the file was rewritten while it was being read; try again", file=origin.name)
 
 
 def _blocks(file: BufferedIOBase, limit: int | None) -> Iterator[bytes]:
