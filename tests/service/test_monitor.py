@@ -24,3 +24,23 @@ async def test_a_saturated_service_keeps_its_list_for_a_while(workspace, monkeyp
         monkeypatch.setattr(monitor, "_SATURATED_GRACE", 0)
         assert await problems() is not after
         await service.recorder.close()
+
+
+@pytest.mark.anyio
+async def test_a_list_is_not_used_again_after_news(workspace, monkeypatch):
+    monkeypatch.setattr(monitor, "_REST", 10**9)
+    service = Service(Settings(workspace.path, ["store"]), "tester")
+    own = service.monitor
+    with service.at_exit:
+        await own.look()
+        assert await own.look() is await own.problems()
+
+        def expire_meanwhile(_):
+            own.expire()
+            return 10**18
+
+        assert await own.look(expire_meanwhile) is not (before := await own.problems())
+        assert await own.problems() is before
+        service.recorder.component.lost += 1
+        assert await own.problems() is not before
+        await service.recorder.close()

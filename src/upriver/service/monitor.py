@@ -44,6 +44,7 @@ class Monitor:
         self._looking: asyncio.Future[ProblemList] | None = None
         self._conditions: object = None  # of the components, at the last look
         self._good_until, self._cost = -inf, 0.0
+        self._expiries = self._expiries_seen = 0  # so far, and when the latest list was begun
         service.at_exit.callback(self._thread.shutdown, wait=False, cancel_futures=True)
 
     @cached_property
@@ -55,6 +56,8 @@ class Monitor:
     @property
     def rest(self) -> float:
         """The seconds until another look is worth its cost."""
+        if self._expiries != self._expiries_seen:
+            return -inf
         return self._good_until - time.monotonic()
 
     async def components(self) -> list[Component]:
@@ -99,6 +102,7 @@ class Monitor:
         now: Callable[[Snapshot], int] | None = None,
     ) -> T:
         """Makes a new list, and runs a function on it and on its snapshot."""
+        expiries = self._expiries
         settings, parts = self._service.settings, [*map(replace, await self.components())]
 
         def on_thread() -> T:
@@ -117,18 +121,18 @@ class Monitor:
                 cost = time.thread_time() - began
                 rest, self._cost = min(_REST * min(cost, self._cost), _LONGEST_REST), cost
                 self.latest, self._conditions = found, _conditions(parts)
-                self._good_until = time.monotonic() + rest
+                self._good_until, self._expiries_seen = time.monotonic() + rest, expiries
                 return reader(snapshot, found)
 
         return await asyncio.wrap_future(self._thread.submit(on_thread))
 
     def expire(self) -> None:
-        """Makes the next who asks get a new list."""
-        self._good_until = -inf
+        """Keeps the list from being used again, and any that is being made."""
+        self._expiries += 1
 
 
 def _conditions(parts: list[Component]) -> object:
-    return [(part.name, part.is_up, part.warning) for part in parts]
+    return [(part.name, part.is_up, part.warning, part.lost > 0) for part in parts]
 
 
 def add_alerts(service: "Service") -> None:
