@@ -12,7 +12,7 @@ from upriver.engine.snapshot import Snapshot
 from upriver.model import ids
 from upriver.model.readings import LEVELS, Track
 from upriver.model.records import Stream
-from upriver.model.rows import Rows
+from upriver.model.rows import Rows, is_constant
 from upriver.model.spans import ALWAYS, Span, union, without
 from upriver.store import Store
 
@@ -193,7 +193,8 @@ class Feed:
     def record_ids(self, rows: Rows) -> list[str | None]:
         """Returns the UUID of each row's raw record."""
         found: list[str | None] = [None] * len(rows)
-        for stream in filter(None, np.unique(rows.stream).tolist()):
+        streams = rows.stream[:1] if is_constant(rows.stream) else np.unique(rows.stream)
+        for stream in filter(None, streams.tolist()):
             self.stream(stream)
             epoch, journal = self._streams[stream][1], self._store.journal
             places = np.flatnonzero(rows.stream == stream)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upriver.correct.order import DEFAULT_ORDER
+from upriver.correct.ordinary import ordinary_values
 from upriver.correct.plan import ADDS_ROWS, Plan
 from upriver.correct.runner import correct, uncorrected
 from upriver.model.approvals import Pin
@@ -123,7 +124,7 @@ def as_derived(store: Store, track: int, span: Span, as_of: int | None = None) -
 
 def as_decoded(deliveries: Rows) -> Rows:
     """Returns the decoded level of some readings, which records may have repeated."""
-    return correct(deliveries, _AS_DECODED)
+    return ordinary_values(deliveries) or correct(deliveries, _AS_DECODED)
 
 
 def is_derived_in(store: Store, track: int, span: Span, as_of: int | None) -> bool:

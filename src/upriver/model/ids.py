@@ -4,7 +4,8 @@ An index on random UUIDs makes a journal several times slower to write. The epoc
 time a workspace is opened, so a restored backup does not issue an id twice.
 """
 
-from collections.abc import Iterable
+import struct
+from collections.abc import Sequence
 from uuid import UUID, uuid4
 
 _NUMBER_BYTES = 6
@@ -18,9 +19,11 @@ def record_id(epoch: bytes, number: int) -> str:
     return record_ids(epoch, [number])[0]
 
 
-def record_ids(epoch: bytes, numbers: Iterable[int]) -> list[str]:
+def record_ids(epoch: bytes, numbers: Sequence[int]) -> list[str]:
     start = str(UUID(bytes=epoch + bytes(_NUMBER_BYTES)))[: -2 * _NUMBER_BYTES]
-    return [f"{start}{number:012x}" for number in numbers]
+    # All at once, which is several times as fast. Of eight bytes, the first two are zeros.
+    digits = struct.pack(f">{len(numbers)}Q", *numbers).hex(" ", 8)
+    return f" {digits}".replace(" 0000", f" {start}").split()
 
 
 def record_number(identifier: str) -> int:

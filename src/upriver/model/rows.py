@@ -51,7 +51,8 @@ def is_constant(column: Column) -> bool:
 
 def notes_in(note: Column) -> list[int]:
     """Returns the distinct numbers in a column of notes, in rising order."""
-    note = note[:1] if is_constant(note) else note
+    if is_constant(note):
+        return [int(note[0])]
     changes = np.append(note[:1], note[1:][note[1:] != note[:-1]])  # Most rows repeat the last.
     return [*np.flatnonzero(np.bincount(changes)).tolist()]
 
@@ -59,10 +60,10 @@ def notes_in(note: Column) -> list[int]:
 def _are_one_constant(columns: list[Column]) -> bool:
     first = columns[0]
     # Equal constants are nearly always views of one array, which is quicker to see.
-    return first.strides == (0,) and all(
-        column.strides == (0,) and (column.base is first.base or column[0] == first[0])
-        for column in columns
-    )
+    for column in columns:
+        if column.strides != (0,) or not (column.base is first.base or column[0] == first[0]):
+            return False
+    return True
 
 
 class Rows:

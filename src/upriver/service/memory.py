@@ -4,6 +4,8 @@ import ctypes
 import os
 import platform
 import sys
+from functools import cache
+from pathlib import Path
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
 
@@ -31,5 +33,14 @@ def release_freed() -> None:
         libc.malloc_trim(0)
 
 
+def resident_bytes() -> int | None:
+    """Returns the process's size in memory, where the system tells it."""
+    try:
+        return int(Path("/proc/self/statm").read_bytes().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    except OSError:
+        return None
+
+
+@cache
 def _glibc() -> ctypes.CDLL | None:
     return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None

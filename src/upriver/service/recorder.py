@@ -33,6 +33,7 @@ from upriver.model.errors import InputError, NotFoundError, StoreError
 from upriver.model.records import Origin
 from upriver.publish.context import Ticks
 from upriver.service.ingest_queue import IngestQueue
+from upriver.service.switching import Turns
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +63,7 @@ class Recorder:
         self._run: LiveRun | None = None
         self._waiting = IngestQueue(folder / STORE)
         self._full, self._room = asyncio.Event(), asyncio.Event()
-        self._filled_at = -inf
+        self._filled_at, self._turns = -inf, Turns()
         self._has_work = asyncio.Event()  # It ends the long pause of an idle service.
         self.changed = asyncio.Event()  # set after any process's commit that is not a tick
         self.after_change: set[Callable[[], Awaitable[None]]] = set()  # awaited after such a commit
@@ -335,7 +336,8 @@ class Recorder:
             end_rules(engine)
         if is_due := bool(parts or run.is_behind):
             started = time.perf_counter()
-            run.commit(parts)
+            with self._turns.for_tick(is_saturated=self.is_saturated):
+                run.commit(parts)
             self.commits += 1
             self.seconds += time.perf_counter() - started
         self._seen_commit = head

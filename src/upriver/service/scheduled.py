@@ -11,12 +11,13 @@ from upriver.clients.waits import in_thread, next_multiple
 from upriver.engine.engine import Engine
 from upriver.model.times import SECOND
 from upriver.publish.context import Ticks
-from upriver.service.memory import release_freed
+from upriver.service.memory import release_freed, resident_bytes
 
 T = TypeVar("T")
 
 MOVE_EVERY = 5 * SECOND
 _RELEASE_SECONDS, _IDLE_RELEASE_SECONDS = 1, 5
+_MOST_SKIPPED, _SLACK_BYTES = 10, 2**21
 
 
 class _ServiceStopping(Exception):
@@ -24,10 +25,21 @@ class _ServiceStopping(Exception):
 
 
 async def release_memory(ticks: Ticks) -> None:
-    """Gives freed memory back to the system, before the leftovers of several tasks add up."""
+    """Gives freed memory back to the system, before the leftovers of several tasks add up.
+
+    Ticks would take the same pages straight back, which costs a twentieth of a bulk load. So while
+    they go on and the process does not grow, it mostly leaves them.
+    """
+    usual = skipped = 0
     while True:
+        commit = ticks.next()
         await asyncio.sleep(_IDLE_RELEASE_SECONDS if ticks.is_idle else _RELEASE_SECONDS)
-        release_freed()
+        size = resident_bytes() or 0
+        if commit.is_set() and 0 < size <= usual + _SLACK_BYTES and skipped < _MOST_SKIPPED:
+            skipped += 1
+        else:
+            usual, skipped = size, 0
+            release_freed()
 
 
 async def repeat(

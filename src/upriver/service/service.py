@@ -28,6 +28,7 @@ from upriver.service.reporting import Reporter
 from upriver.service.settings import SCHEDULE, STORAGE, STORE, Settings
 from upriver.service.sink import RecorderSink
 from upriver.service.supervising import Task, supervise
+from upriver.service.switching import SHORT_TURN
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,6 @@ _TASKS = Hooks[Callable[["Service"], None]](registries.SERVICE_TASKS)
 _SLOW_STOP_SECONDS = 5.0  # A stop that takes longer than this says why.
 _REPORT_SECONDS = 0.25
 _REQUEST_THREADS = 16
-_SWITCH_SECONDS = 0.0005
 _SIGNALS: dict[str, Callable[["Service"], object]] = {
     "SIGTERM": lambda service: service.stopping.set(),
     "SIGINT": lambda service: service.stopping.set(),
@@ -116,9 +116,7 @@ class Service:
     async def run(self, started: Callable[[], None] = lambda: None) -> None:
         """Serves until SIGTERM or SIGINT, or until `stopping` is set. SIGHUP reloads."""
         loop = asyncio.get_running_loop()
-        # A tick gives up the interpreter hundreds of times, and beside a busy thread, such as a
-        # change made over HTTP, would wait this long for it each time.
-        sys.setswitchinterval(_SWITCH_SECONDS)
+        sys.setswitchinterval(SHORT_TURN)
         self._make_threads()
         for name, handle in _SIGNALS.items():
             with suppress(AttributeError, NotImplementedError, RuntimeError):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from upriver.decode.formats import detect
 from upriver.decode.lineprotocol import decoder, plain
 from upriver.decode.lineprotocol.decoder import bad_lines, with_precision
+from upriver.decode.lineprotocol.plain import PlainPoints
 from upriver.model.errors import InputError
 
 
@@ -115,3 +116,17 @@ def test_a_body_in_slices_gives_what_it_gives_whole(bodies, size, fewest):
         patch.object(plain, "_FEWEST_LINES", fewest),
     ):
         assert read() == whole
+
+
+@pytest.mark.parametrize("last", ["a=1,bb=2", "bb=1,a=2", "a=1,b=2", "aa=1,bb=2", "a=1,a=2", "a=1"])
+@pytest.mark.parametrize("usual", ["a=1,bb=2", "a=1,a=2", "é=1,a_name_longer_than_the_last_line=2"])
+def test_lines_share_their_fields_only_if_all_do(usual, last):
+    lines = [f"m{n % 3} {usual} {n + 1}" for n in range(120)] + [f"m1 {last} 9"]
+    found = PlainPoints(lines, 1, str).columns()
+    read = [(*found.tracks[n][:2], v) for n, v in zip(found.track, found.value, strict=True)]
+    assert len(set(found.tracks)) == len(found.tracks)
+    assert read == [
+        (line[:2], field[:-2], int(field[-1]))
+        for line in lines
+        for field in line.split()[1].split(",")
+    ]

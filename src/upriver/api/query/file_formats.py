@@ -11,6 +11,7 @@ import polars as pl
 import pyarrow as pa
 
 from upriver.api.export.legend import UNITLESS
+from upriver.api.query.layout import with_column
 from upriver.model import times
 from upriver.model.clocks import rfc3339
 
@@ -28,8 +29,9 @@ _NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 
 
 def with_text_times(frame: pl.DataFrame, zone: str) -> pl.DataFrame:
-    columns = (column for column in frame if isinstance(column.dtype, pl.Datetime))
-    return frame.with_columns(rfc3339(column.to_physical(), zone) for column in columns)
+    for column in [column for column in frame if isinstance(column.dtype, pl.Datetime)]:
+        frame = with_column(frame, rfc3339(column.to_physical(), zone))
+    return frame
 
 
 def _text_pairs(frame: pl.DataFrame) -> dict[str, str]:
@@ -90,7 +92,8 @@ def as_csv(frames: Frames, zone: str, about: About = None) -> Iterator[bytes]:
     quotes: Quoting = "non_numeric" if about else "necessary"
     for index, frame in enumerate(in_slices(frames)):
         frame = _without_json_column(frame)
-        frame = frame.with_columns(as_text(c.name) for c in frame if _may_hold_formulas(c))
+        if texts := [as_text(column.name) for column in frame if _may_hold_formulas(column)]:
+            frame = frame.with_columns(texts)
         for value, text in _text_pairs(frame).items():
             frame = frame.with_columns(pl.coalesce(pl.col(value).cast(pl.String), text)).drop(text)
         header = b"" if index else comment_lines(about) + _header(tuple(frame.columns), quotes)

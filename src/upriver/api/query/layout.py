@@ -206,6 +206,11 @@ def aligned(frames: Sequence[pl.DataFrame]) -> tuple[pl.Series, Sequence[pl.Data
     return pl.Series("time", distinct.repeat(counts)), [*map(spread, frames, places)]
 
 
+def with_column(frame: pl.DataFrame, column: pl.Series) -> pl.DataFrame:
+    """Replaces the column of that name. `with_columns` would plan a query, which costs more."""
+    return frame.clone().replace_column(frame.get_column_index(column.name), column)
+
+
 def flags_of(frame: pl.DataFrame) -> pl.Series:
     """Returns an aligned frame's flags. Where its track has no row, the value is missing."""
     flags = frame.get_column("flag")

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from upriver.api.query.layout import with_column
 from upriver.api.query.options import Query, QueryOptions, prepare
 from upriver.api.query.plain import plain_batches
 from upriver.engine.snapshot import Snapshot
@@ -26,7 +27,7 @@ def with_datetimes(query: Query) -> Iterator[pl.DataFrame]:
     # Periods are labelled in their zone, so that a local day has its own date.
     zone = frame_zone(query.zone) if query.options.get("every") else "UTC"
     for frame in answer(query):
-        yield frame.with_columns(pl.col("time").cast(pl.Datetime("ns", zone)))
+        yield with_column(frame, frame.get_column("time").cast(pl.Datetime("ns", zone)))
 
 
 def answer(query: Query) -> Iterator[pl.DataFrame]:

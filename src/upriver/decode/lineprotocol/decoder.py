@@ -1,8 +1,8 @@
 """Turns requests and files of line protocol into readings."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple
 
 from upriver.decode.columns import Columns, Reading
@@ -70,17 +70,21 @@ class _Parsed:
         return self._plain.columns() if self._plain.is_plain.any() else None
 
 
+_recent = deque[tuple[bytes, _Parsed]](maxlen=2)
+
+
 def _parse_body(body: bytes) -> Iterable[_Parsed]:
     """Parses a request. The result is kept: its readings are wanted just after its answer."""
     if len(body) > _LARGEST_WHOLE:
         return _parse_slices(body)
-    return [(_parse_once if len(body) >= _WORTH_KEEPING else _parse_once.__wrapped__)(body)]
-
-
-@lru_cache(2)
-def _parse_once(body: bytes) -> _Parsed:
+    for known, parsed in _recent.copy():  # Comparing bodies is far quicker than hashing them.
+        if known == body:
+            return [parsed]
     lines = _text(body).split("\n")
-    return _Parsed(Points(lines, _stated_unit(lines[0]), complete=True))
+    parsed = _Parsed(Points(lines, _stated_unit(lines[0]), complete=True))
+    if len(body) >= _WORTH_KEEPING:
+        _recent.append((body, parsed))
+    return [parsed]
 
 
 def _parse_slices(body: bytes) -> Iterator[_Parsed]:

@@ -4,6 +4,7 @@ It gives what the full parser would, ten times as fast, and leaves it every line
 """
 
 from collections.abc import Callable
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -22,7 +23,7 @@ _LONGEST_PLAIN_LINE = 4096
 _NUMBER = r"(?:-?[0-9]{1,30}(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?|-?[0-9]{1,18}i|[0-9]{1,18}u)"
 _FIELD = rf'[^ ,="\\]+={_NUMBER}'
 _STAMP = "-?[0-8]?[0-9]{1,18}"  # which fits in 64 bits
-_PLAIN = rf"^[^ \t\r#\\][^ \\]* {_FIELD}(?:,{_FIELD})* {_STAMP}\r?$"
+_PLAIN = rf"^[^ \t\r#\\][^ \\]* {_FIELD}(?:,{_FIELD})* {_STAMP}\r?\n$"
 
 
 class PlainPoints:
@@ -33,10 +34,12 @@ class PlainPoints:
         self.is_plain = np.zeros(len(lines), np.bool_)
         if len(lines) < _FEWEST_LINES:
             return
-        text = pl.Series(lines, dtype=pl.String)
         self._bytes = np.frombuffer("\n".join([*lines, ""]).encode(), np.uint8)
         ends = np.flatnonzero(self._bytes == ord("\n"))
         starts = np.append(0, ends[:-1] + 1)
+        buffers = [None, pa.py_buffer(np.append(0, ends + 1)), pa.py_buffer(self._bytes)]
+        uncopied = pa.Array.from_buffers(pa.large_string(), len(ends), buffers)
+        text = pl.Series(SimpleNamespace(__arrow_c_array__=uncopied.__arrow_c_array__))
         fits = text.str.contains(_PLAIN).to_numpy() & (ends - starts <= _LONGEST_PLAIN_LINE)
         if not fits.any():
             return
@@ -67,9 +70,14 @@ class PlainPoints:
         earlier = counts.cumsum() - counts
         signs = np.repeat(opens - 2 * earlier, counts) + np.arange(1, 2 * counts.sum(), 2)
         before, equals, after = marks[signs - 1], marks[signs], marks[signs + 1]
-        name, names = _numbered(self._cut(before + 1, equals))
         numbers = self._cut(equals + 1, after - (data[after - 1] > ord("9")))  # less `i` or `u`
-        track, pairs = _first_seen(np.repeat(self._device[taken] * len(names), counts) + name)
+        if names := self._shared_names(before, equals, counts):
+            device, devices = _first_seen(self._device[taken])
+            own = np.arange(len(names))
+            track, pairs = ((of[:, None] * len(names) + own).ravel() for of in (device, devices))
+        else:
+            name, names = _numbered(self._cut(before + 1, equals))
+            track, pairs = _first_seen(np.repeat(self._device[taken] * len(names), counts) + name)
         channels = np.array(names, object)[pairs % len(names)]
         return Columns(
             np.repeat(self._lines[taken], counts),
@@ -78,6 +86,21 @@ class PlainPoints:
             [*map(Track, self._devices[pairs // len(names)], channels)],
             _cells(numbers.cast(pa.float64()), np.float64)[::2] + 0.0,
         )
+
+    def _shared_names(self, before: Column, equals: Column, counts: Column) -> list[str]:
+        """Returns the fields' names if every line has the same, each once and in one order."""
+        fields, data, names = int(counts[0]), self._bytes, []
+        if (counts != fields).any():
+            return []
+        for field in range(fields):
+            # With its equals sign, so that a longer name cannot pass for it.
+            name = data[before[field] + 1 : equals[field] + 1].tobytes()
+            starts = before[field::fields] + 1
+            windows = np.ndarray(len(data) - len(name) + 1, f"V{len(name)}", data, strides=(1,))
+            if starts[-1] >= len(windows) or windows[starts].tobytes() != name * len(starts):
+                return []
+            names.append(name[:-1].decode())
+        return names if len({*names}) == fields else []
 
     def _cut(self, starts: Column, stops: Column) -> pa.Array:
         """Returns parts of the text, uncopied. What lies between two of them is a null."""

@@ -67,6 +67,13 @@ class UnitBook:
                 self._device(each).units[each.channel] = settled
         return self._device(series).units[series.channel]
 
+    def comes_in_one_unit(self, series: Series) -> bool:
+        """Tells quickly that only a rule could make a measured series need converting."""
+        tracks, store = [*self.sources(series).values()], self._store
+        if len(tracks) != 1 or store.approvals.of(series.device, self._as_of):
+            return False
+        return not store.headings.differ(tracks[0], self._as_of)
+
     def sources(self, series: Series) -> dict[str, int]:
         """Returns every track that a series has had, by source."""
         return self._device(series).sources.get(series.channel, {})

@@ -107,7 +107,11 @@ class Planner(SeriesGraph):
 
     def _basis(self, track: Track) -> str | None:
         outline, rulebook = self.outline(track), self.rulebook
-        bare = self._plan(track, rulebook.for_track(track, only=_describes), ALWAYS)
+        described = rulebook.for_track(track, only=_describes)
+        series = Series(track.device, track.channel)
+        if not (outline or described) and self.units.comes_in_one_unit(series):
+            return None
+        bare = self._plan(track, described, ALWAYS)
         if not (outline or bare.cover):
             return None
         lines = rulebook.for_track(track, only=_names_a_line)

@@ -98,7 +98,7 @@ class Intake:
             position, unit, serial, _, _ = said = about[index]
             if headings.get(number) != said:
                 self._add_heading(number, said, bundle.of_track(index))
-            extents.append((stream, number, *span, position, unit, serial, commit))
+            extents.append((stream, number, edges[0], edges[1], position, unit, serial, commit))
         self._store.catalog.add_extents(extents)
         self._done.readings[stream] += len(bundle)
         bundle = bundle.renumbered(np.array(numbers))

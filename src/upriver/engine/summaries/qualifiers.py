@@ -52,7 +52,8 @@ def _derived_ranges(snapshot: Snapshot, track: int, level: Level, span: Span) ->
 
 def _stored_notes(splice: Splice, level: Level) -> Iterator[tuple[Span, Sequence[int]]]:
     cover = splice.cover() if level == "corrected" else []
-    yield from splice.only(cover).notes("corrected")
+    if cover:
+        yield from splice.only(cover).notes("corrected")
     yield from splice.only(without(splice.spans, cover)).notes("decoded")
 
 

@@ -23,6 +23,7 @@ _PLAIN = re.compile(
     r"(callsignVhf|callsignHf|phoneNumber|emailHf|email|satPhoneNumber|skipperName|crewNames)"
 )
 _UPDATES_IN_A_DELTA = 500
+_MANY_NUMBERS = 100
 
 as_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
@@ -54,7 +55,7 @@ def source_reference(track: Track, stream: Stream | None) -> str:
 
 def json_values(rows: Rows) -> list[str]:
     """Encodes each row's value. Signal K has no flags, so a failed value or a limit is null."""
-    values = [repr(number).removesuffix(".0") for number in rows.value.tolist()]
+    values = _as_texts(rows.value)
     failed = rows.would_mislead()
     others = (failed | ~np.isfinite(rows.value)).nonzero()[0]
     if len(others):
@@ -62,6 +63,15 @@ def json_values(rows: Rows) -> list[str]:
         for row, text in zip(others.tolist(), texts, strict=True):
             values[row] = text[1:] if text and text[0] == JSON_MARK else as_json(text)
     return values
+
+
+def _as_texts(numbers: Column) -> list[str]:
+    """Writes numbers. Of many, each distinct one is written once, as instruments repeat them."""
+    if len(numbers) < _MANY_NUMBERS:
+        return [repr(number).removesuffix(".0") for number in numbers.tolist()]
+    bits, places = np.unique(numbers.view(np.int64), return_inverse=True)
+    texts = [repr(number).removesuffix(".0") for number in bits.view(np.float64).tolist()]
+    return [*np.array(texts, object)[places].tolist()]
 
 
 def entries_of(fresh: Fresh) -> Entries:

@@ -8,8 +8,9 @@ It learns the tables from the schema, by these conventions:
   ways, as in JSON or a chunk.
 """
 
+import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -56,7 +57,7 @@ class RowLog:
         # Both are by table and key, in the order of the changes, and hold what the row held first.
         written = self._written = defaultdict[str, dict[Row, Row | None]](dict)  # None if it is new
         deleted = self._deleted = defaultdict[str, dict[Row, Row]](dict)
-        vacated = self._vacated = set[tuple[str, Row]]()  # the keys of all rows that were deleted
+        vacated = self._vacated = defaultdict[str, set[Row]](set)  # every deleted row's key
 
         def note(update: apsw.PreUpdate) -> None:
             if update.database_name != "main":
@@ -69,7 +70,7 @@ class RowLog:
                 new_key = _key_of(places, (places and update.new) or (), update.rowid_new)
             # A key that is used again, as SQLite does with the highest, is then another row's.
             if old_key and old_key != new_key:
-                vacated.add((name, old_key))
+                vacated[name].add(old_key)
                 if first := rows.pop(old_key, old):
                     deleted[name][old_key] = first
             if new_key:
@@ -80,13 +81,15 @@ class RowLog:
     def end(self) -> None:
         """Stops noting. A row whose deletion a savepoint took back counts as it now stands."""
         self._connection.preupdate_hook(None)
-        for name, key in sorted(self._vacated):
-            if key not in self._written[name] and _row(self._connection, self._tables[name], key):
+        for name, keys in sorted(self._vacated.items()):
+            gone = keys - self._written[name].keys()
+            for key in sorted(_rows(self._connection, self._tables[name], gone)):
                 self._written[name][key] = self._deleted[name].pop(key, None)
         for name, rows in self._deleted.items():
             table = self._tables[name]
+            present = _rows(self._connection, table, rows)
             for key, old in [*rows.items()]:
-                if _row(self._connection, table, key) != old:
+                if present.get(key) != old:
                     continue
                 if table.own_number is None:
                     self._written[name][key] = None
@@ -139,13 +142,12 @@ class RowLog:
         deleted = []
         for name, rows in self._deleted.items():
             table = self._tables[name]
-            for key, old in rows.items():
-                if not leaves_out(table, old):
-                    if _row(target, table, key) != old:
-                        raise ConcurrentChangeError
-                    deleted.append((table, key))
-        for table, key in deleted:
-            target.execute(f"DELETE FROM {table.name} WHERE {table.by_key}", key)
+            wanted = {key: old for key, old in rows.items() if not leaves_out(table, old)}
+            if _rows(target, table, wanted) != wanted:
+                raise ConcurrentChangeError
+            deleted.append((table, [*wanted]))
+        for table, keys in deleted:
+            target.executemany(f"DELETE FROM {table.name} WHERE {table.by_key}", keys)
 
     def _new_numbers(self, target: apsw.Connection) -> Numbers:
         """Numbers the new rows after those that the target has, in the same order."""
@@ -167,6 +169,15 @@ def _key_of(places: list[int] | None, row: Row, rowid: int) -> Row:
 def _row(connection: apsw.Connection, table: TableSchema, key: Row) -> Row | None:
     rows = connection.execute(f"SELECT * FROM {table.name} WHERE {table.by_key}", key).fetchall()
     return rows[0] if rows else None
+
+
+def _rows(connection: apsw.Connection, table: TableSchema, keys: Iterable[Row]) -> dict[Row, Row]:
+    """Returns those of some rows that exist, by key. A merge of chunks asks for thousands."""
+    if table.key is not None:
+        return {key: row for key in keys if (row := _row(connection, table, key))}
+    sql = f"SELECT rowid, * FROM {table.name} WHERE rowid IN (SELECT value FROM json_each(?))"
+    found = connection.execute(sql, (json.dumps([rowid for (rowid,) in keys]),))
+    return {row[:1]: row[1:] for row in found}
 
 
 def _renumbered(table: TableSchema, row: Row, numbers: Numbers) -> Row:

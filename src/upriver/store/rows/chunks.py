@@ -172,7 +172,7 @@ class Chunks:
         sql = """SELECT 1 FROM pieces WHERE level = ? AND track = ? AND live_rows
                  ORDER BY stop DESC LIMIT 1"""
         stored = self._database.one(sql, level, track)
-        return bool(stored or (self.tail.history(level, track).to_commit == END).any())
+        return bool(stored) or self.tail.has_present_rows(level, track)
 
     def ends_by(self, track: int, time: int) -> bool:
         """Tells whether there has never been a reading at this time or later."""

@@ -107,6 +107,13 @@ class _LevelRows:
             return Rows.concat([part.between(span) for part in parts]).in_time_order()
         return self.history(track).between(span)
 
+    def has_present_rows(self, track: int) -> bool:
+        """Tells whether a track has rows that are not withdrawn, and leaves them in bundles."""
+        if track not in self.tracks:
+            return False
+        parts = self._separate.get(track) or (bundle.of_track(track) for bundle in self._bundles)
+        return any((part.to_commit == END).any() for part in parts)
+
     def rewrite(self, track: int, rows: Rows) -> None:
         self._separate[track] = [rows]
 
@@ -261,6 +268,9 @@ class Tail:
 
     def between(self, level: Level, track: int, span: Span) -> Rows:
         return self._levels[level].between(track, span)
+
+    def has_present_rows(self, level: Level, track: int) -> bool:
+        return self._levels[level].has_present_rows(track)
 
     def bundles(self, level: Level) -> list[Bundle]:
         """Returns all the rows of a level, withdrawn ones included."""

@@ -1,7 +1,10 @@
 """What the API's routes share: the prefix, the form of errors, and common parameters."""
 
+import inspect
 from collections.abc import Callable, Coroutine
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request, Response
@@ -19,6 +22,9 @@ from upriver.web.rule_words import in_plain_words, labels_in
 PREFIX = "/api/v1"
 LARGEST_NUMBER = 2**53
 _SCHEMAS = "#/components/schemas/{model}"
+_MANY_PARAMETERS = 10
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 Number = Annotated[int, Path(ge=1, le=LARGEST_NUMBER)]
 Device = Annotated[str, Query(min_length=1, examples=["simulated_buoy"])]
@@ -49,8 +55,9 @@ class Problem:
 class ExplainingRoute(APIRoute):
     """A route that turns whatever is wrong with a request into a Refusal."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
+    def get_route_handler(self) -> Handler:
+        has_many = len(self.dependant.query_params) >= _MANY_PARAMETERS
+        handle = self._handler_of_given() if has_many else super().get_route_handler()
 
         async def explaining(request: Request) -> Response:
             try:
@@ -73,6 +80,25 @@ class ExplainingRoute(APIRoute):
             return await self.refuse(request, refusal)
 
         return explaining
+
+    def _handler_of_given(self) -> Handler:
+        """Returns a handler that leaves a parameter which was not given to Python's own default.
+
+        FastAPI inspects each one's type at every request, which costs as much as a short query.
+        """
+        parameters = inspect.signature(self.endpoint).parameters.values()
+        optional = {p.name for p in parameters if isinstance(p.default, str | int | None)}
+
+        @lru_cache(16)
+        def handler_for(given: frozenset[str]) -> Handler:
+            route, fields = copy(self), self.dependant.query_params
+            route.dependant = copy(self.dependant)
+            route.dependant.query_params = [
+                field for field in fields if field.alias in given or field.name not in optional
+            ]
+            return APIRoute.get_route_handler(route)
+
+        return lambda request: handler_for(frozenset(request.query_params))(request)
 
     def add_wording(self, request: Request, refusal: Refusal) -> None:
         """Words a refusal for a page's script. A route notes the rules that it was sent."""
