@@ -12,6 +12,7 @@ from releases.peers import logger_file, sql
 
 import upriver
 from upriver.engine.upkeep import store_spooled
+from upriver.model.times import parse_time
 from upriver.store.migrations import MIGRATIONS
 from upriver.workspace import engine_of
 
@@ -111,6 +112,20 @@ def test_format_2_opens_whole_and_goes_on(tmp_path, monkeypatch, capfdbinary):
         workspace.compact()
         assert workspace.verify(rebuild=True).problems == [], REMAKE
         assert wrong_answers(workspace, [c for c in calls if "as_of" in c["options"]]) == []
+
+
+def test_a_layout_that_has_gained_fields_publishes_no_row_again(workspace, write):
+    workspace.ingest(write(logger_file(6), "buoy.dat"), "buoy", timezone="UTC")
+    store = store_of(workspace)
+    with store.database.writing():
+        stored = store.catalog.decoding(1)
+        del stored.progress["layout"]["shape"]["unit_columns"]
+        del stored.progress["layout"]["shape"]["clock"]["is_local"]
+        store.catalog.save_decoding(stored)
+    grown = workspace.ingest(write(logger_file(7), "buoy.dat"), "buoy").commit
+    with engine_of(workspace).snapshot():
+        changes = engine_of(workspace).feed().changed_spans(grown - 1, grown, lambda _: True)
+    assert {spans[0].start for spans in changes.values()} == {parse_time(at(6))}
 
 
 def test_scheduled_backups_of_format_2_are_restored(tmp_path):

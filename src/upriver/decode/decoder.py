@@ -164,6 +164,11 @@ class Decoder(ABC):
         return Survey({}, settled=True)
 
     @classmethod
+    def with_defaults(cls, layout: Json) -> Json:
+        """Gives a stored layout the defaults of the fields that have been added since."""
+        return layout
+
+    @classmethod
     def station(cls, head: bytes) -> FileStation | None:
         """Returns the logger that wrote a file, if it is in this format and its header says."""
         return None

@@ -51,6 +51,10 @@ class TextTable(TableFormat):
     version = 2
     is_checked = True
 
+    @classmethod
+    def with_defaults(cls, layout: Json) -> Json:
+        return layout | Layout.model_validate(layout).model_dump(mode="json")
+
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
         super().__init__(layout, settings, state)
         self._layout, state = Layout.model_validate(layout), state or {}

@@ -276,7 +276,7 @@ class StreamReader:
         name = format_of(stream, settings)
         layout: Json | None = {}
         settled = True
-        before = (self.state.format, _decisions(self.state.layout))
+        before = self.state.format, self.state.layout
         last, is_final = self.last, False
         if stream.format and name in PLAIN_FORMATS and _may_lack_times(stream, settings):
             from upriver.engine.streams.live_formats import live_format
@@ -300,7 +300,7 @@ class StreamReader:
             self.state.format = name
             survey = partial(alike.survey, name, settings=settings)
             layout, settled = survey_start(survey, content) if stream.format else survey(content)
-        if self.state.decoder is None or before != (name, _decisions(layout)):
+        if self.state.decoder is None or not _reads_alike(*before, name, layout):
             self._start_again(name)
         self.state.layout, self.state.settled = layout, settled or is_final
 
@@ -386,6 +386,19 @@ def _other_station(device: str, own: str, usual: str) -> InputError:
         setting="station",
         choices=[own],
     )
+
+
+def _reads_alike(
+    stored_format: str | None, stored: Json | None, format: str | None, layout: Json | None
+) -> bool:
+    """Tells whether a new survey reads a stream as the stored one did."""
+    if stored_format != format:
+        return False
+    if _decisions(stored) == (decisions := _decisions(layout)):
+        return True
+    # An earlier release may have stored it. Reading it again would publish every row again.
+    completed = format and stored and formats.decoder_for(format).with_defaults(stored)
+    return bool(completed) and _decisions(completed) == decisions
 
 
 def _decisions(layout: object) -> object:
