@@ -68,3 +68,16 @@ def test_an_erasure_reaches_what_was_a_neighbour_only_for_a_time(workspace, inge
     workspace.erase([mistake.files[0].record], reason="another river")
     with pytest.raises(LostHistoryError, match="may have come from erased data"):
         workspace.query("d", start=at(1), through=at(1), as_of=mistake.commit)
+
+
+def test_values_that_were_merged_before_an_erasure_gave_them_back(workspace, ingest):
+    ingest({8: 8})
+    kept = workspace.add_rules(
+        {"kind": "offset", "device": "d", "channel": "x", "offset": 1}
+    ).commit
+    mistake = ingest({6: 6, 7: 7, 8: 8.5})
+    workspace.compact()
+    workspace.prune(workspace.commit_number(), keep=[kept])
+    workspace.compact()
+    workspace.erase([mistake.files[0].record], reason="another river")
+    assert_repaired_whole(workspace, kept)

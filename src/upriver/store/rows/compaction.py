@@ -55,14 +55,16 @@ def merge(
         blobs.get(blob)  # Or damage would pass into a chunk whose checksum is right.
     held = [chunk_slice for blob in chunks for chunk_slice in slices.in_chunk(blob)]
     for some in _by_track(held):
-        bundle = slices.bundled(some)
-        slices.write(level, [_by_commit(bundle) if level == "decoded" else bundle], final=final)
+        slices.write(level, [_by_commit(slices.bundled(some))], final=final)
     for blob in chunks:
         slices.drop_chunk(blob)
 
 
 def _by_commit(bundle: Bundle) -> Bundle:
-    """Puts the readings of each time in the order of their commits, as a repair will make them."""
+    """Puts the rows of each time in the order of their commits, as a repair will make them.
+
+    Values that are seen together at one time are of one commit, so they keep their order.
+    """
     time, commit = bundle.rows.time, bundle.rows.from_commit
     if not ((time[1:] == time[:-1]) & (commit[1:] < commit[:-1])).any():
         return bundle
