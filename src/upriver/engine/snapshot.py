@@ -167,6 +167,10 @@ class Snapshot:
         """Returns a number that goes up with every change of rules."""
         return self._store.rules.version()
 
+    def meanings_version(self) -> tuple[int, int]:
+        """Returns numbers that go up with every change of rules, or of what a stream states."""
+        return self._store.rules.version(), self._store.headings.version()
+
     def revisions(self, rule: int) -> list[StoredRule]:
         """Lists every revision of one rule, oldest first."""
         return self._store.rules.revisions(rule)

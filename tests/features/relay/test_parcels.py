@@ -228,6 +228,38 @@ async def test_the_shore_follows_a_calibration_into_another_unit(workspace, anot
     assert workspace.series("boat")["unit"].to_list() == ["m"]
 
 
+@pytest.mark.parametrize(("every", "prunes"), [(0, False), (5, True)])
+@in_event_loop
+async def test_a_unit_or_kind_arrives_though_no_value_changes(
+    workspace, another, write, every, prunes
+):
+    vessel = another("vessel")
+    vessel.ingest(write(table(range(1, 21))), "boat")
+
+    async def sent_after(change):
+        count = len(link.sent)
+        if prunes:
+            vessel.prune(change.commit)
+        await link.send(vessel, every=every, room=100)
+        assert workspace.series("boat")["unit", "kind"].equals(
+            vessel.series("boat")["unit", "kind"]
+        )
+        return len(link.flags_sent(count))
+
+    async with linked(workspace) as link:
+        await link.send(vessel, every=every)
+        values, rule = rows(workspace), {"kind": "channel", "device": "boat", "channel": "x"}
+        assert await sent_after(added := vessel.add_rules(rule | {"unit": "ft"})) == 1
+        assert await sent_after(vessel.add_rules(rule | {"id": added.added[0], "unit": "m"})) == 1
+        assert await sent_after(vessel.revoke(added.added[0])) == 1
+        assert await sent_after(vessel.add_rules(rule | {"description": "depth"})) == 0
+        assert await sent_after(vessel.add_rules(rule | {"value_kind": "total"})) == len(values)
+    assert rows(workspace) == values
+    if not every:
+        hourly = [each.query("boat", every="1h")["value"].to_list() for each in (workspace, vessel)]
+        assert hourly[0] == hourly[1]
+
+
 @in_event_loop
 async def test_grades_arrive(workspace, another, write):
     vessel = another("vessel")

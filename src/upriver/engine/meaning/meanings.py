@@ -193,9 +193,10 @@ class MeaningBook:
         A live stream has no known end, so a file counts before it wherever the file has readings.
         """
         by_stream = defaultdict(list)
-        for heading in self._book.headings(Series(*track[:2])).get(track.source, ()):
+        every = self._book.headings(Series(*track[:2])).get(track.source, ())
+        self._load_readings({heading.stream for heading in every})
+        for heading in (heading for heading in every if not heading.is_relayed):
             by_stream[heading.stream].append(heading)
-        self._load_readings(set(by_stream))
         spans: dict[tuple[bool, Statement], list[Span]] = defaultdict(list)
         for stream, headings in by_stream.items():
             reading = self._readings[stream]
@@ -207,6 +208,10 @@ class MeaningBook:
                 spans[not reading.is_live, stated].append(Span(*edge))
 
         found: Periods[Statement | None] = periods.always(None)
+        # What a vessel says later replaces what it has said, from that row's time on.
+        for heading in sorted((h for h in every if h.is_relayed), key=lambda h: h.record):
+            stated = self._readings[heading.stream].format, heading.traits, heading.serial
+            periods.overwrite(found, Span(heading.time), stated)
         parts = [(key, span) for key, each in spans.items() for span in union(each)]
         for (_, stated), span in sorted(parts, key=lambda part: (part[0][0], part[1])):
             periods.overwrite(found, span, stated)

@@ -20,15 +20,16 @@ from upriver.features.relay.protocol import (
     ParcelRecords,
     ParcelSeries,
     ShorePosition,
-    ValueMeaning,
     Words,
 )
+from upriver.features.relay.restating import on_the_wire, restated_spans
 from upriver.model.errors import UpriverError
 from upriver.model.meaning import Meaning
 from upriver.model.notes import note_of
 from upriver.model.rows import Rows
 from upriver.model.rules import matches
-from upriver.publish.copies.differences import Difference, head_of, is_in_history, next_changes
+from upriver.model.spans import Span
+from upriver.publish.copies.differences import head_of, is_in_history, next_changes
 from upriver.publish.copies.walk import Cursor
 from upriver.publish.publisher import PublisherSettings
 
@@ -62,7 +63,8 @@ class Parcels:
         self._selection = _digest(settings.device, settings.channel, every)
         self._raw_selection = _digest(settings.device)
         self._meanings: dict[tuple[str, str], Meaning] = {}
-        self._rules_version = -1
+        self._meanings_version = -1, -1
+        self._restated: dict[tuple[int, int], dict[int, Span]] = {}  # of the commits in hand
         self._devices: list[str] = []
         self._own: list[str] = []
         self.target_size = _SMALLEST_SIZE
@@ -83,13 +85,17 @@ class Parcels:
         if not head[0]:
             return None
         snapshot, start = feed.snapshot, self._start(shore, feed)
-        difference: Difference = (
-            partial(mirroring.all_rows, feed, self._every, start.intervals)
-            if start.is_repair
-            else partial(mirroring.changed_rows, feed, self._every)
-        )
+        restated = partial(self._restated_spans, feed)
+
+        def difference(track: int, span: Span, place: Cursor) -> Rows:
+            if start.is_repair:
+                return mirroring.all_rows(feed, self._every, start.intervals, track, span, place)
+            if track in restated(place.after, place.through):
+                return mirroring.all_rows(feed, self._every, [self._every], track, span, place)
+            return mirroring.changed_rows(feed, self._every, track, span, place)
+
         changes, place = next_changes(
-            feed, start.place, self._settings.selects, difference, self.target_size
+            feed, start.place, self._settings.selects, difference, self.target_size, restated
         )
         messages, record = self._records(start.record, feed)
         is_last = place.after == head[0] and not (self._raw and record < snapshot.last_record())
@@ -115,6 +121,11 @@ class Parcels:
         raw = b"".join(message.data for part in by_stream.values() for message in part)
         count = sum(len(rows) for _, rows in changes) + len(messages)
         return Packed(position, relay.pack(parcel, raw), count, is_last)
+
+    def _restated_spans(self, feed: Feed, after: int, through: int) -> dict[int, Span]:
+        if (commits := (after, through)) not in self._restated:
+            self._restated = {commits: restated_spans(feed, self._settings.selects, *commits)}
+        return self._restated[commits]
 
     def _start(self, shore: ShorePosition | None, feed: Feed) -> ShorePosition:
         """Returns the shore's position, or a new one if the history or selection differs."""
@@ -179,7 +190,7 @@ class Parcels:
         return ParcelSeries(
             **track._asdict(),
             unit=meaning.unit if meaning else None,
-            meaning=_on_the_wire(meaning) if meaning else None,
+            meaning=on_the_wire(meaning) if meaning else None,
             steps=[time - before for before, time in zip([0, *times], times, strict=False)],
             values=[text if isnan(value) else value for value, text in cells],
             flags=rows.flag.tolist(),
@@ -191,17 +202,13 @@ class Parcels:
         )
 
     def _meaning(self, snapshot: Snapshot, device: str, channel: str) -> Meaning | None:
-        version = snapshot.rules_version()
-        if version != self._rules_version:
-            self._meanings, self._rules_version = {}, version
+        version = snapshot.meanings_version()
+        if version != self._meanings_version:
+            self._meanings, self._meanings_version = {}, version
         if (device, channel) not in self._meanings:
             known = snapshot.channels(device)
             self._meanings |= {(device, found.name): snapshot.meaning(found) for found in known}
         return self._meanings.get((device, channel))
-
-
-def _on_the_wire(meaning: Meaning) -> ValueMeaning:
-    return ValueMeaning(meaning.kind.value, meaning.stamp, meaning.is_direction, meaning.is_signed)
 
 
 def _describe_records(snapshot: Snapshot, messages: list[LiveMessage]) -> ParcelRecords:

@@ -1,6 +1,6 @@
 """Finds the rows that differ between two commits, and hands them out in parts of a given size."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
@@ -19,11 +19,16 @@ _ROW_BYTES, _TRACK_BYTES = 40, 200  # roughly, as JSON
 
 
 def next_changes(
-    feed: Feed, cursor: Cursor, selects: Selects, difference: Difference, room: int
+    feed: Feed,
+    cursor: Cursor,
+    selects: Selects,
+    difference: Difference,
+    room: int,
+    also: Callable[[int, int], Mapping[int, Span]] = lambda after, through: {},
 ) -> tuple[list[tuple[int, Rows]], Cursor]:
     """Returns about `room` bytes of rows, by track, and the cursor after them.
 
-    The rows of one time are never divided.
+    The rows of one time are never divided. `also` gives ranges to look at besides the changed ones.
     """
     if cursor.after == cursor.through:
         head = feed.snapshot.number
@@ -33,7 +38,8 @@ def next_changes(
             return [], cursor
     # A difference may reach beyond its range, so the ranges before `cursor.time` are read too.
     start = cursor.track, BEGINNING
-    windows = walk(feed, selects, cursor.after, cursor.through, by_track, start)
+    commits = cursor.after, cursor.through
+    windows = walk(feed, selects, *commits, by_track, start, also(*commits))
     found: list[tuple[int, Rows]] = []
     for track, span in chain.from_iterable(window.ranges for window in windows):
         rows = difference(track, span, cursor)

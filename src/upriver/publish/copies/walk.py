@@ -5,7 +5,7 @@ how far it has come. `Position` and `Cursor` are the two forms in which receiver
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import reduce
 from typing import Annotated, Generic, NamedTuple, TypeVar
 
@@ -13,7 +13,7 @@ from pydantic import Field
 
 from upriver.engine.feed import Feed, Selects
 from upriver.model.readings import Track
-from upriver.model.spans import BEGINNING, END, Span, common
+from upriver.model.spans import BEGINNING, END, Span, common, union
 
 Key = TypeVar("Key", int, str)
 _Count = Annotated[int, Field(ge=0, lt=2**62)]
@@ -61,14 +61,18 @@ def walk(
     through: int,
     group_of: Callable[[int, Track], Key],
     start: tuple[Key, int] | None = None,
+    also: Mapping[int, Span] = {},
 ) -> Iterator[ChangedRanges[Key]]:
     """Yields the changed ranges from a group and a time on. From commit 0, they cover all time.
 
-    It holds no snapshot open while the caller works.
+    `also` has further ranges, by track. It holds no snapshot open while the caller works.
     """
     groups = defaultdict[Key, dict[int, list[Span]]](dict)
     with feed.open_snapshot() as snapshot:
-        for number, spans in feed.changed_spans(after, through, selects).items():
+        changed = feed.changed_spans(after, through, selects)
+        for number, further in also.items():
+            changed[number] = union([*changed.get(number, ()), further])
+        for number, spans in changed.items():
             groups[group_of(number, snapshot.track(number))][number] = spans
     for group, changes in sorted(groups.items()):
         whole = reduce(Span.hull, (spans[0].hull(spans[-1]) for spans in changes.values()))
