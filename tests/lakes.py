@@ -137,9 +137,9 @@ class Gateway:
         self.configure(**keys)
 
     def configure(self, more="", **keys):
+        keys = self.lake.keys | keys
         keys = {"type": "git", "device": "bvr", "lake": "bvre", "site": "platform"} | keys
         keys = {"series": "wq", "raw": "../raw.git", "processed": "../processed.git"} | keys
-        keys = self.lake.keys | keys
         lines = "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
         (self.path / "upriver.toml").write_text(f"[publish.lake]\n{lines}{more}")
 

@@ -6,11 +6,11 @@ import pytest
 from collect.test_loggernet import DAILY, HOURLY, header
 from helpers import TOA5_HEADER, at, table, toa5_rows
 from lakes import BRANCH, git
+from servers import Daemon
 
 import upriver
 from upriver.clients.git import is_on_server
 from upriver.features.demo.river import RIVER, add_river
-from upriver.features.git.publish import rules_side
 from upriver.features.git.rules.taking import RuleMerge
 from upriver.service.once import collect_once
 
@@ -241,20 +241,48 @@ def test_which_addresses_are_servers():
     assert [*filter(is_on_server, servers + folders)] == servers
 
 
-def test_a_server_gets_the_same_values_and_nothing_personal(lake, laptop, write, monkeypatch):
+class GitDaemon(Daemon):
+    ready = "Ready to rumble"
+
+    def command(self):
+        folder = git(self.folder, "--exec-path").decode().strip()
+        where = "--listen=127.0.0.1", f"--port={self.port}", f"--base-path={self.folder}"
+        return [
+            f"{folder}/git-daemon",
+            "--verbose",
+            "--export-all",
+            "--enable=receive-pack",
+            *where,
+        ]
+
+
+@pytest.fixture
+def on_server(lake):
+    (daemon := GitDaemon(lake.folder)).start()
+    lake.keys = {side: f"git://127.0.0.1:{daemon.port}/{side}.git" for side in ("raw", "processed")}
+    yield
+    daemon.stop()
+    assert "Request receive-pack" in daemon.log.read_text()
+
+
+@pytest.mark.server
+def test_a_server_gets_the_same_values_and_nothing_personal(lake, laptop, write, on_server):
     def numbers(holder):
         ranges = [(a.start, a.until) for a in holder.workspace.approvals("bvr")]
         return holder.workspace.query("bvr").drop("reason").rows(), ranges
 
-    monkeypatch.setattr(rules_side, "is_on_server", lambda _: True)
     gateway = lake.gateway(zone=None)
     (workspace := gateway.workspace).author = "private Ada"
     gateway.rule("device", timezone="UTC", latitude=37.3125, longitude=-79.8125, name="private")
     gateway.rule("device", elevation=512.25, description="private")
     gateway.log(20).rule("mask", channel="level", until=at(2), code="5", reason="private")
     [offset] = gateway.rule("offset", channel="level", offset=1, reason="private").added
-    sheet = write(f"channel,start,end,notes\ntemp,{at(5)},{at(6)},private\n", "visits.csv")
+    sheet = write(f"channel,start,end,notes\ntemp,{at(5)},{at(6)},private\n", "private.csv")
     workspace.import_rules(sheet, device="bvr")
+    gateway.receive(TOA5_HEADER + toa5_rows(30, 32), "card.dat")
+    mask = {"kind": "mask", "device": "bvr", "from": at(31), "until": at(32), "reason": "private"}
+    workspace.add_rules(mask, propose=True)
+    workspace.accept(workspace.proposals()[0].id)
     gateway.sync()
     workspace.backup(lake.folder / "restored")
     lake.clone().publish({1: {"temp": "5"}})
@@ -262,15 +290,20 @@ def test_a_server_gets_the_same_values_and_nothing_personal(lake, laptop, write,
     workspace.approve("bvr", start=at(0), until=at(10), reason="private")
     gateway.rule("flag", channel="temp", flag=3, where="value > 10.007", reason="private")
     gateway.sync()
-    found = git(lake.folder / "processed.git", "log", "-p", BRANCH)
-    assert not [text for text in (b"private", b"37.3125", b"79.8125", b"512.25") if text in found]
+    secrets = b"private", b"37.3125", b"79.8125", b"512.25", bytes(lake.folder)
+    for side in ("raw", "processed"):
+        found = git(lake.folder / f"{side}.git", "cat-file", "--batch-all-objects", "--batch")
+        assert [line for line in found.splitlines() if any(s in line for s in secrets)] == []
 
     rebuilt, restored = lake.gateway("rebuilt", zone=None), lake.gateway("restored")
     assert ["pushed" in each.sync() for each in (rebuilt, restored)] == [False, False]
     assert laptop.poll() == [] and {*rebuilt.edits()["author"]} == {"Ada"}
     assert numbers(laptop) == numbers(rebuilt) == numbers(restored) == numbers(gateway)
-    assert "".join(restored.workspace.rules()["rule"]).count("private") == 5
+    assert "".join(restored.workspace.rules()["rule"]).count("private") == 6
     rebuilt.workspace.reopen("bvr", start=at(0), until=at(10), reason="for the notes")
+    revised = write(f"channel,start,end\ntemp,{at(5)},{at(7)}\n", "revised.csv")
+    with pytest.raises(upriver.InputError, match="sheet-"):  # Its name cannot tell, so it asks.
+        rebuilt.workspace.import_rules(revised, device="bvr")
     assert rebuilt.workspace.import_rules(sheet, device="bvr").added == []
 
     workspace.reopen("bvr", start=at(0), until=at(10), reason="doubt")

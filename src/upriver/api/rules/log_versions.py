@@ -50,6 +50,11 @@ class ImportedFile:
         return str(self.origin["file"])
 
     @property
+    def is_unnamed(self) -> bool:
+        """Whether its rules came from another workspace without the file's real name."""
+        return bool(self.origin.get("is_unnamed"))
+
+    @property
     def path(self) -> Path:
         return Path(url2pathname(urlsplit(self.origin["url"]).path))
 
@@ -104,7 +109,7 @@ class EarlierFiles:
         """Tells whether the new file is named like a sheet of visits, and has some of those."""
         visits = (rule.body for rule in file.rules if rule.body and rule.body["kind"] == "visit")
         shared = {*map(entry_key, visits)} & {*map(entry_key, self._bodies)}
-        return bool(shared) and _are_related(self._origin["file"], file.name)
+        return bool(shared) and (file.is_unnamed or _are_related(self._origin["file"], file.name))
 
     def _is_version(self, file: ImportedFile) -> bool | None:
         """Tells whether the new file is a version of this one. None if that is in doubt."""
@@ -114,6 +119,8 @@ class EarlierFiles:
         unchanged = sum(old in (new, _without_reason(new)) for old, new in pairs)
         if unchanged == len(pairs) or unchanged >= max(_NO_COINCIDENCE, len(pairs) / 2):
             return True
+        if file.is_unnamed:  # Neither its name nor its reasons are there to tell.
+            return None
         reworded = sum(old.get("reason") != new.get("reason") for old, new in pairs)
         if 2 * reworded > len(pairs) and not unchanged:
             return False

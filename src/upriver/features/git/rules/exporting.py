@@ -1,7 +1,7 @@
 """Writes down a device's rules for another workspace.
 
 The repository may be public, and a field sheet may hold anything beside what was read from it. So
-an imported rule takes only its file's name and line along.
+an imported rule takes only its file's name and line along, and an anonymous one only the line.
 """
 
 import hashlib
@@ -112,10 +112,18 @@ class RulesExport:
         if record and "git" in origin:
             rule.edit, rule.origin = self._edit(record), origin
         elif "url" in origin and "git" not in origin:
-            if not origin["url"].startswith(_NO_PLACE):
-                origin["url"] = f"{_NO_PLACE}{identity_of(origin['url'])}/{quote(origin['file'])}"
-            rule.origin = origin
+            rule.origin = self._without_place(origin)
         return rule
+
+    def _without_place(self, origin: Json) -> Json:
+        """Leaves out where an imported file was, and if need be what it was called."""
+        url, digest = origin["url"], identity_of(origin["url"])
+        if url.startswith(_NO_PLACE):
+            digest = url.removeprefix(_NO_PLACE).partition("/")[0]
+        # A database's table keeps its name, by which its collector finds these rules again.
+        if self._is_anonymous and "row" not in origin:
+            origin = origin | {"file": f"sheet-{digest[:8]}", "is_unnamed": True}
+        return origin | {"url": f"{_NO_PLACE}{digest}/{quote(origin['file'])}"}
 
     def _read_edit(self, name: str) -> CarriedEdit:
         record = self._snapshot.record(name)
