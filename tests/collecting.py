@@ -57,6 +57,8 @@ class Stream:
     async def settled(self):
         await self.sink.durable.wait()
 
+    saved = settled
+
 
 class Recorder:
     """Clear `keeping_up` or `durable` to play a store that is behind."""

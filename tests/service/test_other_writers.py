@@ -66,18 +66,17 @@ def test_what_was_spooled_outlasts_a_kill_and_is_stored_once(serve, workspace):
     with connect(port) as feed, closing(other), other.database.writing():
         feed.sendall(b"# for the tick that is held up\n")
         wait_for(lambda: "waiting for another process" in served.messages, "the tick")
-        with pytest.raises(httpx.ReadTimeout):  # It is never acknowledged, so it will come again.
-            httpx.post(
-                f"{served.url}/write?db=d", content="d y=1", timeout=httpx.Timeout(60, read=0.2)
-            )
+        assert (
+            httpx.post(f"{served.url}/write?db=d", content="d y=3", timeout=60).status_code == 204
+        )
         feed.sendall(b"d w=1\nd x=2\n")
-        wait_for(lambda: all(map(str(spooled()).count, ("x=2", "y=1"))), "the files")
+        wait_for(lambda: all(map(str(spooled()).count, ("x=2", "y=3"))), "the files")
         served.kill()
     killed, kept = time.time_ns(), {path: path.read_bytes() for path in spooled()}
     last = max(path for path, parts in spooled().items() if "x=2" in str(parts))
     for _ in ("a restart", "one after a kill just before the file was removed"):
         serve(workspace).stop()
-        assert values(workspace, "d", "*") == [1, 2] and not spooled()
+        assert sorted(values(workspace, "d", "*")) == [1, 2, 3] and not spooled()
         last.parent.mkdir()
         last.write_bytes(kept[last])
     assert workspace.query("d")["time"].dt.epoch("ns").max() < killed

@@ -153,13 +153,14 @@ def test_what_was_acknowledged_survives_a_kill(serve, workspace):
 
 
 def test_a_store_that_is_held_up_or_failing_gives_503_and_recovers(serve, workspace):
-    served = serve(workspace, '[serve]\ntick = "10ms"\nstore_timeout = "300ms"')
+    served = serve(workspace, '[serve]\ntick = "10ms"\nstore_timeout = "1500ms"')
     other = apsw.Connection(str(workspace.path / "store/upriver.db"))
     other.set_busy_timeout(20_000)
 
     def write():
         return httpx.post(f"{served.url}/api/v2/write?bucket=b", content=f"late x=1 {NOON}")
 
+    (workspace.path / "store/waiting").touch()  # So nothing can be spooled either.
     other.execute("BEGIN IMMEDIATE")
     reply = write()
     assert (reply.status_code, reply.headers["Retry-After"]) == (503, "5")

@@ -92,6 +92,12 @@ class StreamWriter(Protocol):
     async def settled(self) -> None:
         """Waits until all that was put is durable. Acknowledge nothing to a sender before."""
 
+    async def saved(self) -> None:
+        """Waits as `settled` does, but only for the spool while another writer holds the store.
+
+        It is for senders that cannot wait long. On one stream, use either this or `settled`.
+        """
+
 
 class Sink(Protocol):
     """A collector's way to store data, keep its place and report how it is doing."""

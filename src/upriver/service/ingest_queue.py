@@ -46,6 +46,11 @@ class IngestQueue:
     def is_behind(self) -> bool:
         return self.is_full or bool(self._spooled)
 
+    @property
+    def is_on_disk(self) -> bool:
+        """Whether every message that it holds has a file in the spool."""
+        return not self._newest and bool(self._taken_from or not self._taken)
+
     def add(self, part: Arrived) -> None:
         last = self._newest[-1] if self._newest else None
         if last and last.source is part.source and last.identifiers is part.identifiers is None:

@@ -69,6 +69,7 @@ class Recorder:
         self.after_change: set[Callable[[], Awaitable[None]]] = set()  # awaited after such a commit
         self._seen_commit, self._has_recovered = 0, False
         self.accepted = self.stored = 0  # messages so far
+        self._spooled = 0  # how many of the first were durable when it last spooled
         self.commits, self.seconds = 0, 0.0
         self.component = Component("store", "store")
         self.clock = ClockWatch()
@@ -117,11 +118,17 @@ class Recorder:
             self._filled_at = time.monotonic()
 
     async def settled(self, acknowledging: Source | None = None) -> None:
-        """Waits until every message accepted so far is durable."""
+        """Waits until every message accepted so far is committed."""
         if acknowledging:
             self._waiting.acknowledging.add(acknowledging)
         accepted = self.accepted
         while self.stored < accepted:
+            await self._ticks.next().wait()
+
+    async def saved(self) -> None:
+        """Waits until every message accepted so far is committed, or durable in the spool."""
+        accepted = self.accepted
+        while max(self.stored, self._spooled) < accepted:
             await self._ticks.next().wait()
 
     async def last(self, url: str | None, format: str | None, label: str | None) -> Stored | None:
@@ -268,6 +275,9 @@ class Recorder:
             while not (await asyncio.wait([work], timeout=_UNSAVED_SECONDS))[0]:
                 if since := self._thread.waiting_since:
                     self._waiting.spool_newest()
+                    if self._waiting.is_on_disk and self._spooled < self.accepted:
+                        self._spooled = self.accepted
+                        self._ticks.notify()
                     component.waiting_since, component.waiting = since, self.accepted - self.stored
                     if time.time_ns() - since >= LONG_WAIT:
                         component.warning = "messages are waiting for another writer to finish"

@@ -92,6 +92,9 @@ class RecorderStreamWriter:
     async def settled(self) -> None:
         await self._recorder.settled(self._source)
 
+    async def saved(self) -> None:
+        await self._recorder.saved()
+
 
 class RecorderSink:
     """What one collector, or one HTTP endpoint, puts its messages into."""

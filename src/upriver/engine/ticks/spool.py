@@ -82,14 +82,14 @@ def read(path: Path, sources: dict[int, Source]) -> Iterator[tuple[Arrived, bool
 
 def recover(run: LiveRun, engine: Engine) -> None:
     """Stores the messages that a crashed service left in its spool."""
-    # Always in one order, since `_is_stored` looks only at a source's last message.
+    # Always in one order, since `_are_stored` looks only at a source's last message.
     for folder in sorted((engine.path / STORE / _FOLDER).glob("*")):
         sources: dict[int, Source] = {}
         # The lock is refused while the folder's owner lives.
         with suppress(InputError), locked(folder / _LOCK, 0, _FOLDER):
             for path in _spool_files(folder):
                 parts = [part for part, will_repeat in read(path, sources) if not will_repeat]
-                if parts and not _is_stored(engine, parts[-1]):
+                if parts and not _are_stored(engine, parts):
                     run.commit(parts)
                 remove_durably(path)
             shutil.rmtree(folder, ignore_errors=True)
@@ -125,8 +125,10 @@ def has_files(store_folder: Path) -> bool:
     return any(map(_spool_files, (store_folder / _FOLDER).glob("*")))
 
 
-def _is_stored(engine: Engine, part: Arrived) -> bool:
-    """Tells whether a crash came between the part's commit and the removal of its file."""
+def _are_stored(engine: Engine, parts: list[Arrived]) -> bool:
+    """Tells whether a crash came between the parts' commit and the removal of their file."""
+    # A part with identifiers may have been left out as a repeat, so it proves nothing.
+    part = next((part for part in reversed(parts) if part.identifiers is None), parts[-1])
     source = part.source
     with engine.snapshot() as snapshot:
         last = snapshot.last_message(source.url, source.format, source.label)

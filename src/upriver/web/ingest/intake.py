@@ -70,13 +70,13 @@ class BodyIntake:
         """Stores a message, and returns once it is durable."""
         writer = self._writer(source)
         await writer.put([message])
-        await writer.settled()
+        await writer.saved()
 
     async def store_once(self, message: bytes, identifier: str) -> None:
         """Stores a message unless one with this UUID is there, and returns once it is durable."""
         writer = self._writer(None)
         await writer.forward([message], [computer_clock.wall()], [identifier])
-        await writer.settled()
+        await writer.saved()
 
     def _writer(self, source: str | None) -> StreamWriter:
         return self._writers.of(self._origin._replace(label=source))

@@ -65,5 +65,5 @@ class UploadCollector(Collector[UploadSettings]):
         """Stores an upload durably. Returns False if the collector is not running."""
         if writer := self._writer:
             await writer.put([form])
-            await writer.settled()
+            await writer.saved()
         return writer is not None
