@@ -84,7 +84,7 @@ class Workspace:
 
     def __init__(self, path: PathName | None = None, *, author: str | None = None) -> None:
         """Opens the workspace in a folder; without one, the nearest from here upward."""
-        self._engine = Engine(path, author)
+        self._engine = Engine(path, author, spares_backup=True)
 
     def close(self) -> None:
         """Closes the workspace. Every change is already on the disk."""
@@ -1188,6 +1188,7 @@ class Workspace:
 
     def revoke_token(self, name: str) -> None:
         """Removes a token. A running service refuses it from its next request."""
+        self._engine.require_writable()
         self._engine.tokens.revoke(name)
 
     # Boats

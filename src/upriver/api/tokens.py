@@ -20,6 +20,7 @@ def add_token(engine: Engine, name: str, scopes: Sequence[str]) -> str:
     if not scopes or not set(scopes) <= set(SCOPES):
         given = f", not {', '.join(map(repr, scopes))}" if scopes else ""
         raise InputError(f"a token needs some of the scopes {', '.join(SCOPES)}{given}")
+    engine.require_writable()
     return engine.tokens.add(name, [scope for scope in SCOPES if scope in scopes])
 
 

@@ -37,8 +37,10 @@ def serve(
     """Serve the pages, and collect and publish live data. upriver.toml says how."""
     keep_small()
     from upriver.service.settings import Settings
+    from upriver.workspace import engine_of
 
     with opened(context, progress=False) as workspace:
+        engine_of(workspace).prepare_to_write()
         settings = Settings(workspace.path, only or (), host=host, port=port, cluster=cluster)
     settings.check_alert_urls()
     run_service(settings, workspace.author)

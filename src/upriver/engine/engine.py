@@ -1,6 +1,7 @@
 """One thread's connection to a workspace. It hands out snapshots and transactions."""
 
 import getpass
+import logging
 import os
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -17,6 +18,7 @@ from upriver.model.errors import ConcurrentChangeError, StoreError
 from upriver.model.progress import Progress, silent
 from upriver.store import Store
 from upriver.store.drafting.staging import Attempt
+from upriver.store.migrations.older_release import is_backup
 from upriver.store.remote import holders
 from upriver.store.removal.citations import Citations
 from upriver.store.tokens import Tokens
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
     from upriver.engine.previews import PreviewToken
     from upriver.engine.transaction import Transaction
 
+log = logging.getLogger(__name__)
+
 T = TypeVar("T")
 
 P = ParamSpec("P")
@@ -35,8 +39,18 @@ P = ParamSpec("P")
 class Engine:
     """One thread's connection to a workspace. Any number, in any processes, may share one."""
 
-    def __init__(self, path: PathName | None = None, author: str | None = None) -> None:
-        """Opens the workspace in a folder; without one, the nearest from here upward."""
+    def __init__(
+        self,
+        path: PathName | None = None,
+        author: str | None = None,
+        *,
+        spares_backup: bool = False,
+    ) -> None:
+        """Opens the workspace in a folder; without one, the nearest from here upward.
+
+        An older release's is upgraded. With `spares_backup`, a backup of one is only read until
+        `prepare_to_write`, since it is its owner's way back to that release.
+        """
         self.path = folder.find(path)
         self.author = author or os.environ.get("UPRIVER_AUTHOR") or _login()
         self.progress: Progress = silent
@@ -44,13 +58,38 @@ class Engine:
         self.row_limit: int | None = None  # of an answer that cannot be given in parts
         self.previewed: PreviewToken | None = None  # what the next change must match
         self._attempt: Attempt | None = None  # inside `repeating`
+        self._open(spares_backup=spares_backup)
+
+    def _open(self, *, spares_backup: bool) -> None:
         self._store = Store(self.path / folder.STORE, migrates=False)
+        self._is_spared = spares_backup and self._is_older_backup()
+        if self._is_spared:
+            self._store.close()
+            self._store = Store(self.path / folder.STORE, read_only=True)
+            log.warning(
+                "%s is a backup that release 0.1.0 made; it gives that release's values until "
+                "something changes it, which upgrades it",
+                self.path,
+            )
         # These belong to no commit and change no value, so they need no transaction.
         self.bookmarks = self._store.bookmarks
         self.tokens = Tokens(self._store.database)
         self.citations = Citations(self._store.database)
         self._upgrade_if_due()
         self._register_in_storage()
+
+    def _is_older_backup(self) -> bool:
+        database = self._store.database
+        if database.is_read_only or not database.is_outdated:
+            return False
+        return is_backup(database.connection, self._store.folder)
+
+    def prepare_to_write(self) -> None:
+        """Upgrades a backup that has been spared so far. Every transaction does this by itself."""
+        if self._is_spared:
+            self._store.database.require_no_transaction()
+            self._store.close()
+            self._open(spares_backup=False)
 
     def _upgrade_if_due(self) -> None:
         store = self._store
@@ -143,6 +182,7 @@ class Engine:
 
     def repeating(self, make_commit: Callable[[], T]) -> T:
         """Calls a function that makes one commit, and again whenever another change spoils it."""
+        self.prepare_to_write()
         outer, self._attempt = self._attempt, (attempt := Attempt())
         try:
             while True:
@@ -164,6 +204,7 @@ class Engine:
         # Imported here so that a command that only reads does not load the code that derives.
         from upriver.engine import committing
 
+        self.prepare_to_write()
         about = self._store, action, author, change, self.progress, previewed
         attempt = self._attempt or Attempt()
         if exclusive or action == TICK or attempt.is_last:
@@ -182,6 +223,7 @@ class Engine:
 
     def require_writable(self) -> None:
         """Raises if the workspace is write-protected, before work that would only then find out."""
+        self.prepare_to_write()
         if self._store.database.is_read_only:
             raise self._store.database.write_protected()
 
@@ -215,6 +257,7 @@ class Engine:
 
     def compact(self) -> None:
         """Merges all small chunks now. No answer changes."""
+        self.prepare_to_write()
         self._store.compact()
 
     def move_to_storage(self) -> None:

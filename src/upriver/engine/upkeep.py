@@ -82,7 +82,7 @@ def _verify(engine: Engine, *, rebuild: bool) -> Verification:
         if store.database.is_read_only and store.history.awaits_upgrade():
             result.skipped.append(
                 "the values are an older release's, so they were not compared with a run from "
-                "scratch; `upriver backup DIR` makes a copy that is upgraded and can be compared"
+                "scratch; `upriver restore` makes a workspace from it that can be compared"
             )
             return result
         if snapshot.pending_streams():

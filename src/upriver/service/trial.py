@@ -77,7 +77,7 @@ async def _until_counted(component: Component, count: int) -> None:
 
 def _copy_reading_rules(source: Path, target: Path, device: str) -> None:
     """Gives a workspace the rules that say how another's new files and messages are read."""
-    with Engine(source) as engine, engine.snapshot() as snapshot:
+    with Engine(source, spares_backup=True) as engine, engine.snapshot() as snapshot:
         rules = snapshot.rules
         found = [e for kind in (DeviceRule, ChannelRule, FileRule) for e in rules.of_kind(kind)]
         bodies = [e.rule.body() for e in sorted(found, key=lambda e: e.id) if not e.rule.records]

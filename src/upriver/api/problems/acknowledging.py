@@ -31,6 +31,7 @@ def acknowledge(
         for problem in _named(problems, ids)
     ]
     pages = {problem.id: json.dumps(asdict(word)).encode() for problem, word in given}
+    engine.require_writable()
     engine.bookmarks.put(*_BOOKMARK, None, pages)
     return [replace(problem, acknowledged=word) for problem, word in given]
 
@@ -40,6 +41,7 @@ def unacknowledge(
 ) -> list[OpenProblem]:
     """Takes back the acknowledgements of the problems that some ids or globs name."""
     chosen = _named(problems, ids)
+    engine.require_writable()
     forget_acknowledgements(engine, (problem.id for problem in chosen))
     return [replace(problem, acknowledged=None) for problem in chosen]
 

@@ -49,6 +49,7 @@ def build_package(
     """
     about = read_description(Path(description or engine.path / DESCRIPTION))
     releases = local_path(output or engine.path / RELEASES)
+    engine.prepare_to_write()
     with engine.snapshot() as snapshot:
         queries = _queries(snapshot, about, options | {"wide": True})
         built = build(about, queries, releases, replace=replace)

@@ -22,6 +22,15 @@ def require_no_service(store_folder: Path) -> None:
         )
 
 
+def is_backup(connection: apsw.Connection, store_folder: Path) -> bool:
+    """Tells whether a store of format 1 was made by `backup`, and no service has run on it since.
+
+    SQLite counts the changes to a database's schema. A copy gets all its tables in one.
+    """
+    has_served = any(store_folder.glob("service/*.lock"))
+    return connection.pragma("schema_version") == 1 and not has_served
+
+
 def remove_caches(store_folder: Path) -> None:
     """Removes what only 0.1.0 uses, and can make again."""
     (store_folder / "findings").unlink(missing_ok=True)
