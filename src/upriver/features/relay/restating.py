@@ -25,7 +25,8 @@ def restated_spans(feed: Feed, selects: Selects, after: int, through: int) -> di
     found = {}
     for number in feed.changed_spans(0, through, selects):
         was, now = (each.meaning(each.channel_of(number)) for each in (old, new))
-        if on_the_wire(was) != on_the_wire(now):
+        # Release 0.1.0 had no kinds, and an upgrade must not send the whole history again.
+        if old.format > 1 and on_the_wire(was) != on_the_wire(now):
             found[number] = _of_latest_kind(new, number)
         elif was.unit != now.unit and (last := _last_time(feed, number, through)):
             found[number] = last
