@@ -69,9 +69,9 @@ def walk(
     """
     groups = defaultdict[Key, dict[int, list[Span]]](dict)
     with feed.open_snapshot() as snapshot:
-        changed = feed.changed_spans(after, through, selects)
-        for number, further in also.items():
-            changed[number] = union([*changed.get(number, ()), further])
+        changed: dict[int, list[Span]] = feed.changed_spans(after, through, selects)
+        for track, further in also.items():
+            changed[track] = union([*changed.get(track, ()), further])
         for number, spans in changed.items():
             groups[group_of(number, snapshot.track(number))][number] = spans
     for group, changes in sorted(groups.items()):
