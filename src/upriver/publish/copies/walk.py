@@ -69,10 +69,7 @@ def walk(
     """
     groups = defaultdict[Key, dict[int, list[Span]]](dict)
     with feed.open_snapshot() as snapshot:
-        changed: dict[int, list[Span]] = feed.changed_spans(after, through, selects)
-        for track, further in also.items():
-            changed[track] = union([*changed.get(track, ()), further])
-        for number, spans in changed.items():
+        for number, spans in _with(feed.changed_spans(after, through, selects), also).items():
             groups[group_of(number, snapshot.track(number))][number] = spans
     for group, changes in sorted(groups.items()):
         whole = reduce(Span.hull, (spans[0].hull(spans[-1]) for spans in changes.values()))
@@ -85,3 +82,7 @@ def walk(
         for window in windows:
             ranges = [(n, span) for n, spans in changes.items() for span in common([window], spans)]
             yield ChangedRanges(group, window.stop, ranges)
+
+
+def _with(changes: dict[int, list[Span]], more: Mapping[int, Span]) -> dict[int, list[Span]]:
+    return changes | {track: union([*changes.get(track, ()), more[track]]) for track in more}
