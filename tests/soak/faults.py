@@ -13,12 +13,15 @@ ROOM = 2 * 2**30
 
 # The machine's clock is not ours to set, so the service's reads an offset from a file.
 # With the usual thresholds, so little data would seldom be packed, merged or moved to storage.
+# Changing those loads PyArrow, so the allocators are chosen first, as `serve` would choose them.
 STEPPED = """
 import os, sys, time
 offset, true = sys.argv.pop(1), time.time_ns
 time.time_ns = lambda: true() + int(os.readlink(offset)) * 10**9
 time.time = lambda: time.time_ns() / 1e9
 from upriver.cli import main
+from upriver.service.memory import keep_small
+keep_small()
 from upriver.store.remote import moving
 from upriver.store import store
 moving.BUNDLE_BYTES, store.TAIL_COMMITS = 2**12, 32

@@ -1,6 +1,7 @@
 """`make soak-memory`: the campaign's service, left alone under a light load, and what it holds.
 
-It reports and sets no limit. SOAK_MINUTES is how long it runs.
+It reports and sets no limit. SOAK_MINUTES is how long it runs, and SOAK_SPEED makes all that it
+does so many times more frequent.
 """
 
 import os
@@ -16,8 +17,10 @@ from soak.installation import Pace
 from bench.measure import cpu_seconds, print_table, resident_megabytes
 
 MINUTES = float(os.environ.get("SOAK_MINUTES", 60))
+SPEED = int(os.environ.get("SOAK_SPEED", 1))
 PERIODS, SAMPLE_SECONDS = 6, 5
-PACE = Pace(publish="2m", alert="30s", backup="5m", run="30s", patience=600)
+INTERVALS = {"publish": 120, "alert": 30, "backup": 300, "run": 30}  # seconds
+PACE = Pace(**{job: f"{1000 * every // SPEED}ms" for job, every in INTERVALS.items()}, patience=600)
 PAUSES = {"station": 1, "logger": 20, "technician": 30, "reviewer": 60, "tank": 60}  # seconds
 
 
@@ -34,7 +37,7 @@ def test_an_undisturbed_service(installation, mode):
     installation.make_senders(0)
     installation.station.sizes = (1, 1, 10)
     for name, pause in PAUSES.items():
-        getattr(installation, name).pause = pause
+        getattr(installation, name).pause = pause / SPEED
     installation.start(PACE, on_cluster=mode == "cluster")
     installation.advances(installation.station)
     processes = {
