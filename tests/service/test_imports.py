@@ -26,3 +26,23 @@ def test_a_library_that_is_entered_at_two_modules_loads(write, tmp_path):
     command = [sys.executable, "-c", PROGRAM]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+# The finder stands for a thread that makes a statement at each step of another's import.
+STATEMENTS_MEANWHILE = """
+import sys
+from upriver.clients.databases import Database
+Database("sqlite:///any.db")
+from sqlalchemy import bindparam
+class Finder:
+    def find_spec(self, *_):
+        bindparam("value", object())
+sys.meta_path.insert(0, Finder())
+import sqlalchemy.orm
+"""
+
+
+def test_a_database_works_while_pyiceberg_asks_for_the_orm():
+    command = [sys.executable, "-c", STATEMENTS_MEANWHILE]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -52,6 +52,9 @@ class Database:
         time_limit: float = STATEMENT_SECONDS,
     ) -> None:
         require_extra("sql", "sqlalchemy")
+        # PyIceberg needs the ORM. While that loads, SQLAlchemy fails on every other thread, so it
+        # is loaded before there is any statement to fail.
+        import sqlalchemy.orm  # noqa: F401
         from sqlalchemy import QueuePool, create_engine, event
 
         self.url = _parsed(url)
