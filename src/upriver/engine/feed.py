@@ -19,6 +19,7 @@ from upriver.store import Store
 Selects = Callable[[Track], bool]
 
 COMMITS_AT_ONCE = 2000  # how many commits' changes are in memory together
+MOST_STREAMS = 2**12  # that are cached. Each connection of a collector is a new one.
 
 
 class Fresh(NamedTuple):
@@ -186,6 +187,8 @@ class Feed:
     def stream(self, number: int) -> Stream:
         """Returns a stream from a cache, so its size and last record may be out of date."""
         if number not in self._streams:
+            if len(self._streams) >= MOST_STREAMS:
+                self._streams.clear()
             journal = self._store.journal
             self._streams[number] = journal.stream(number), journal.messages.own_epoch(number)
         return self._streams[number][0]

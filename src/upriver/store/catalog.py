@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
+from time import monotonic
 
 from upriver.model.decodings import Decoding, FileTimes
 from upriver.model.extents import StreamExtent
@@ -18,6 +19,8 @@ _FILES_READ_AS = """SELECT stream, value AS format, last_record FROM decodings
 _TROUBLED = """decodings INDEXED BY troubled_decodings WHERE (error NOT NULL
     OR progress -> 'rejects' != '{}' OR progress -> 'end_rejects' != '{}')"""
 
+CACHE_SECONDS = 3 * 3600  # for tracks' ids
+
 StreamExtentFields = tuple[int, int, int, int, int, str, str | None, int]  # A tick makes thousands.
 
 
@@ -32,10 +35,17 @@ class Catalog:
         """Clears the cached ids after a rollback, since they will be used again."""
         self._ids: dict[Track, int] = {}
         self._tracks: dict[int, Track] = {}
+        self._expires = monotonic() + CACHE_SECONDS
+
+    def _forget_if_old(self) -> None:
+        """Called before the cache grows. The tracks of passing ships would add up for ever."""
+        if monotonic() > self._expires:
+            self.forget()
 
     def track_id(self, track: Track) -> int:
         """Returns a track's id, and creates the track if it is new."""
         if track not in self._ids:
+            self._forget_if_old()
             sql = "SELECT id FROM tracks WHERE device = ? AND channel = ? AND source = ?"
             if not (number := self._database.one(sql, *track)):
                 number = self._database.next_id("tracks")
@@ -48,6 +58,7 @@ class Catalog:
 
     def track(self, track: int) -> Track:
         if track not in self._tracks:
+            self._forget_if_old()
             sql = "SELECT device, channel, source FROM tracks WHERE id = ?"
             self._tracks[track] = Track(*self._database.rows(sql, track)[0])
         return self._tracks[track]

@@ -41,3 +41,5 @@ class PostgresPublisher(SyncingPublisher[PostgresSettings]):
                 return PostgresLoader(session, context, settings, extra, destination).catch_up()
         finally:
             self._database.close()
+            # Alembic makes its table anew at each sync, and the cache would keep hundreds.
+            self._database.engine.clear_compiled_cache()
