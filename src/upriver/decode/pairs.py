@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from upriver.decode.decoder import Output, Rejects
 from upriver.decode.json_fields import Fields
@@ -23,10 +24,16 @@ _JUDGED_BYTES, _JUDGED_LINES, _LONGEST_TIME = 2**13, 20, 44
 _NOT_PAIRS = "not a line of names and values"
 _PAIR = re.compile(r"([^\W\d][^=:]{0,47}?) *[=:] *(.*)")
 _NUMBER_PAIR = re.compile(r"[^\W\d][\w)\]]* ?(=|:(?!\d\d:)) *[-+]?\d")
+# Without a sign between a name and its number, only a separator shows where a pair ends.
+_UNSIGNED_PAIR = re.compile(r"([^\W\d].{0,47}) +([-+]?\d[\d.,]*(?: ?[^\s\d]\S{0,8})?|(?i:nan))")
+_UNSIGNED_PAIRS = re.compile(r"[a-z]\.? -?\d[\d.,]*+[^,;|\t\n-]{0,12}[,;|\t-] *[a-z]", re.I)
+_DASH = re.compile(r" - | -(?=[^\W\d])")
 _LAST_PAIR = re.compile(r"([^\s,;|=:]+) ?(?:=|:(?!\d\d\b)) *((?:[^=:]|:\d\d\b)*)$")
-# Most lines have these, which are far quicker to tell.
+_LAST_UNSIGNED_PAIR = re.compile(r"([^\s,;|]+) +([-+]?\d[\d.,]*[^\d,;|]*)$")
+# Most lines have this form, which is far quicker to tell.
 _USUAL_PAIR = re.compile(r"([A-Za-z]\w{0,47})=([-.0-9]+)")
-_USUAL_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?=[,\t]| \w{5,}[,=]| \w+=)")
+_ONES = str.maketrans("023456789", "1" * 9)
+_BEFORE_CLOCK = re.compile(r"(?<=\d)[,;\t](?=\d\d?:)")
 _AFTER_TIME = re.compile(r"[\s,;|\]]|: |$")
 _LOG_LEVEL = re.compile(r"\[?(DEBUG|INFO|WARN(ING)?|ERROR)\]?[\s,;|:-]+")
 
@@ -67,11 +74,12 @@ class NameValueLog(JsonLines):
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         text = without_padding(head[:_JUDGED_BYTES]).decode("latin_1")
-        if not _NUMBER_PAIR.search(text):
+        if not (_NUMBER_PAIR.search(text) or _UNSIGNED_PAIRS.search(text)):
             return False
         lines = [line for line in re.split("[\r\n]+", text) if line.strip() and line[0] != "#"]
         fit = [*map(_is_plainly_pairs, lines[:_JUDGED_LINES])]
-        return any(fit[:1]) and 3 * sum(fit) >= 2 * len(fit)
+        has_title = bool(lines) and not re.search("[,;|\t]", lines[0])  # which is no header
+        return any(fit[: 1 + has_title]) and 3 * sum(fit) >= 2 * len(fit)
 
     @classmethod
     def fields(cls, line: str, settings: FormatSettings) -> Fields:
@@ -91,7 +99,8 @@ class NameValueLog(JsonLines):
 
 def _end(line: str) -> list[str]:
     """Returns the last word of a line's last name, and what follows it."""
-    match = _LAST_PAIR.search(line[-200:].strip())
+    end = line[-200:].strip()
+    match = _LAST_PAIR.search(end) or _LAST_UNSIGNED_PAIR.search(end)
     return [match[1], match[2]] if match else ["", ""]
 
 
@@ -112,24 +121,31 @@ def _after_time(line: str) -> tuple[str, str]:
     if len(line) > LONGEST_TEXT:
         raise BadMessage(_NOT_PAIRS)
     line = line.strip().removeprefix("[")
-    usual = _USUAL_TIME.match(line)
-    ends = (
-        [usual.end()]
-        if usual
-        else [match.start() for match in _AFTER_TIME.finditer(line[:_LONGEST_TIME])]
-    )
-    for end in reversed(ends):
-        time = re.sub(r"(?<=\d)[,;\t](?=\d\d?:)", " ", line[:end])
+    end = _time_length(line[:2] + line[2 : _LONGEST_TIME + 4].translate(_ONES))
+    if not end:
+        return "", line
+    rest = line[end:].lstrip(" \t,;|]:->")
+    rest = rest[level.end() :] if (level := _LOG_LEVEL.match(rest)) else rest
+    return _BEFORE_CLOCK.sub(" ", line[:end]), rest
+
+
+@lru_cache(1024)  # Apart from their digits, a log's lines start in few ways.
+def _time_length(start: str) -> int:
+    """Returns the length of the time with which a line starts, or 0."""
+    for end in reversed([match.start() for match in _AFTER_TIME.finditer(start[:_LONGEST_TIME])]):
+        time = _BEFORE_CLOCK.sub(" ", start[:end])
         # A name such as `wet` may look like a zone.
-        is_name = line[end:].lstrip()[:1] in ("=", ":") and time[-1:].isalpha()
+        is_name = start[end:].lstrip()[:1] in ("=", ":") and time[-1:].isalpha()
         if not is_name and (dates.is_date(time) or dates.is_clock(time) or EPOCH.fullmatch(time)):
-            rest = line[end:].lstrip(" \t,;|]:->")
-            return time, rest[level.end() :] if (level := _LOG_LEVEL.match(rest)) else rest
-    return "", line
+            return end
+    return 0
 
 
 def _pairs(text: str, decimal: str | None) -> Iterator[tuple[str, str]]:
     """Yields names and values. A value without a name has that of the one before it."""
+    if not re.search("[=:]", text):
+        yield from _unsigned_pairs(text, decimal)
+        return
     tags, name = "", None
     for part in filter(None, map(str.strip, _parts(text, decimal))):
         if usual := _USUAL_PAIR.fullmatch(part):
@@ -148,6 +164,15 @@ def _pairs(text: str, decimal: str | None) -> Iterator[tuple[str, str]]:
             yield tags + name, value
     if name is None:
         raise BadMessage(_NOT_PAIRS)
+
+
+def _unsigned_pairs(text: str, decimal: str | None) -> list[tuple[str, str]]:
+    """Splits `temp 21.5, PM 2.5 4.0`, where each part's last number is its value."""
+    parts = _DASH.split(text) if _DASH.search(text) else _parts(text, decimal)
+    found = [_UNSIGNED_PAIR.fullmatch(part) for part in filter(None, map(str.strip, parts))]
+    if len(found) < 2 or not all(found):
+        raise BadMessage(_NOT_PAIRS)
+    return [(pair[1].strip(), pair[2]) for pair in found if pair]
 
 
 def _parts(text: str, decimal: str | None) -> list[str]:

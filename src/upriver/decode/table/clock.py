@@ -46,6 +46,7 @@ _FIRST_GREGORIAN_YEAR, _DAYS_IN_400_YEARS = 1583, 146_097
 
 RANGE = re.compile(r"((?:^|[ T])[0-9]{1,2}:[0-9]{2})-([0-9]{1,2}:[0-9]{2})$")
 _DOT_NET = r"/Date\(([0-9]{12,13})(?:[-+][0-9]{4})?\)/"  # Its count is in UTC, whatever follows.
+_RECENT_EPOCH = r"^(1[0-9]|2[0-4])[0-9]{8}([0-9]{3}|\.[0-9]+)?$"  # from 2001 to 2049
 EPOCH = re.compile(r"[1-4]?\d{9}(\d{3}){0,3}([.,]\d+)?|1\.\d+[eE]\+?(0?9|12)|" + _DOT_NET, re.A)
 
 
@@ -63,6 +64,7 @@ class Clock(BaseModel):
     ranges: str | None = None  # a column whose cells end like 10:00-11:00, which is no offset
     midnight_ends_day: bool = False  # 00:00 is written for 24:00.
     is_local: bool = False  # Its Unix times count on the local clock.
+    takes_unix: bool = False  # Rows may have a Unix time in place of a written one.
     first_year: int | None = None  # of the hundred that its years are in, if they have two digits
 
     @property
@@ -130,6 +132,10 @@ class Clock(BaseModel):
             written = _before_year(written, self.first_year + 100)
         if self.midnight_ends_day:
             written += (written % times.DAY == 0).cast(pl.Int64) * times.DAY
+        if self.takes_unix and written.has_nulls():
+            cells = columns[self.parts["stamp"]]
+            unix = _where(written.is_null() & cells.str.contains(_RECENT_EPOCH), _epochs(cells))
+            written, offset = written.fill_null(unix), offset.fill_null(unix * 0)
         return written, offset
 
     def _read(self, columns: Mapping[str, pl.Series]) -> tuple[pl.Series, pl.Series]:
@@ -190,7 +196,8 @@ class Clock(BaseModel):
             of_day += (_where(count.is_between(0, most), count) * length).round().cast(pl.Int64)
         if "half" in cells:
             afternoon = cells["half"].str.to_lowercase().str.starts_with("p").cast(pl.Int64)
-            of_day = of_day % (12 * times.HOUR) + afternoon * 12 * times.HOUR
+            face = of_day + written % times.DAY  # The hour may be written with the date.
+            of_day += face % (12 * times.HOUR) + afternoon * 12 * times.HOUR - face
         if "zone" in cells:
             offset = dates.read_offsets(cells["zone"]).fill_null(offset)
         if "day_of_year" in cells and "year" in cells and len(cells) > 2 and written.has_nulls():

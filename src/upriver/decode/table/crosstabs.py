@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -51,7 +52,8 @@ def find_crosstab(keys: Sequence[str], written: pl.Series, start: int | None) ->
             if found := _month_in(key) if step == "month" else _number_in(key):
                 families[found[0]][key] = found[1]
         if step == "month":
-            families |= {stem: _in_two_years(f, written[0], start) for stem, f in families.items()}
+            for stem, family in families.items():
+                families[stem] = _in_two_years(_with_gaps_filled(family, keys), written[0], start)
         whole = {stem: family for stem, family in families.items() if _are_steps(step, family)}
         plain = [s for s in whole if re.fullmatch(f"|{_OF_STEPS.get(step, '')}", s, re.I)]
         # A daily table may well have 24 thermistors, so hours must be named as such.
@@ -78,6 +80,17 @@ def _may_be_steps(step: Step, family: Mapping[str, int]) -> bool:
     """Tells whether columns call for an explanation. Sensors count from 1, without zeros."""
     are_sensors = step == "hour" and not re.search(r"(?<!\d)0", next(iter(family)))
     return len(family) in _MAY_BE_STEPS[step] and not are_sensors
+
+
+def _with_gaps_filled(family: dict[str, int], keys: Sequence[str]) -> dict[str, int]:
+    """Adds the columns that stand just where months are lacking, however they are spelt."""
+    filled = dict(family)
+    for one, other in pairwise(family if len(family) >= _FEWEST_MONTHS else ()):
+        between = keys[keys.index(one) + 1 : keys.index(other)]
+        if len(between) == (family[other] - family[one] - 1) % 12:
+            unknown = ((n, key) for n, key in enumerate(between) if not _month_in(key))
+            filled |= {key: (family[one] + n) % 12 + 1 for n, key in unknown}
+    return {key: filled[key] for key in keys if key in filled}
 
 
 def _in_two_years(family: dict[str, int], year: int, start: int | None) -> dict[str, int]:

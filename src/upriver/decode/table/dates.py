@@ -16,18 +16,18 @@ NEAR_FUTURE_YEAR = 2028  # No short year before it is doubted, whatever the comp
 FIRST_SHORT_YEAR = 1970  # Unless something says otherwise, 70 is this year and 69 is 2069.
 
 _MONTH_NAMES = (
-    "jan january januar januari janv janvier janeiro ene enero gen gennaio",
-    "feb february februar februari févr février fév fev fevereiro febrero febbraio",
-    "mar march mär märz mrz mars mrt maart marzo março",
+    "jan january jän jänner januar januari janv janvier janeiro ene enero gen gennaio",
+    "feb february februar februari févr février fév fev fevr fevrier fevereiro febrero febbraio",
+    "mar march mär märz maerz mrz mars mrt maart marzo março",
     "apr april avr avril abr abril aprile",
     "may mai maj mag maggio mei mayo maio",
     "jun june juni juin giu giugno junio junho",
     "jul july juli juil juillet lug luglio julio julho",
-    "aug august augusti augustus août ago agosto",
+    "aug august augusti augustus août aout aoû aou ago agosto",
     "sep sept september septembre septiembre set setembro settembre",
     "oct october octobre octubre okt oktober ott ottobre out outubro",
     "nov november novembre noviembre novembro",
-    "dec december dez dezember dezembro déc décembre dic diciembre dicembre des desember",
+    "dec december dez dezember dezembro déc décembre decembre dic diciembre dicembre des desember",
 )  # fmt: skip
 _MONTHS = {name: n for n, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
 _MONTH = "|".join(sorted(_MONTHS, key=len, reverse=True))
@@ -88,12 +88,20 @@ _OTHER_FORMS = (
     (r"(gmt[-+][0-9]{4}) \(.*\)$", r"\1"),  # JavaScript
     ("^([a-z]{3} [a-z]{3}) +([0-9]+) ([0-9:.]+(?: [a-z]+)?) ([0-9]{4})$", r"\1 \2 \4 \3"),  # C
     ("^([0-9]+:[0-9:.]+(?: ?[ap]m)?),? +([0-9]+[-/.][0-9a-z]+[-/.][0-9]+)$", r"\2 \1"),
+    (  # As of 11:00 PM, Thu Sep 27 2018
+        "^(?:[a-z ]{2,20}:? )?([0-9]+:[0-9:]+(?: ?[ap]m)?(?: [a-z]{2,3}[tc])?),? (?:on )?"
+        "((?:[a-z]+,? )?(?:[a-z]+ [0-9]+|[0-9]+ [a-z]+),? [0-9]{4})$",
+        r"\2 \1",
+    ),
+    ("^as (?:of|at) ", ""),
 )
 _OTHER_FORM = re.compile("|".join(pattern for pattern, _ in _OTHER_FORMS))
 _RUN_TOGETHER = re.compile(rf"(19|20)[0-9]{{6}}([t_ :-]?[0-9]{{2}}|$)|[0-9]{{1,4}}({_MONTH})[0-9]")
 # Most cells are one of these, which are far quicker to tell. Two numbers, as `1 2.5`, are no date.
 _USUAL_CELL = re.compile(
-    r"(?P<date>\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d)|-?\d*\.?\d*|\d+ \d+\.\d+|\d+\.\d+ \d\d?", re.A
+    r"(?P<date>\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d)|-?\d*\.?\d*|\d+ \d+\.\d+|\d+\.\d+ \d\d?|"
+    r"\d\.\d\d?\.\d|\d\d?\.0\.\d\d?",  # Nor is a version, as `3.1.3`.
+    re.A,
 )
 
 _ISO_FORMS = [

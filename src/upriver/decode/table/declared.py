@@ -14,6 +14,7 @@ from upriver.decode.table.found import JUDGED_CELLS, Row, is_value, looks_like_u
 from upriver.decode.table.labels import clean_name
 from upriver.decode.table.profile import Profile
 from upriver.decode.table.time_names import stated_zone
+from upriver.decode.table.unit_endings import units_in_endings
 from upriver.model import times
 from upriver.model.errors import InputError
 
@@ -24,6 +25,7 @@ _MISSING = re.compile(
 )
 _MISSING_AMONG_WORDS = re.compile(r"\w +(missing_value)=(-?9{3,}(?:\.9+)?)(?!\S)")
 _UNIT = re.compile("units?|einheit|unité|unidad|eenheid")
+_ONLY_A_UNIT = re.compile(r"(?:in )?((?:deg\w* )?[^\s\d_.-][^\s_.-]{0,11})(?: \(.{1,8}\))?", re.I)
 _MULTIPLIERS = re.compile(r"units multiplier|multipliers|scale factors?")
 _OFFSETS = re.compile(r"units offset|add (offset|value)")
 _SETTING = re.compile(r"\W*(\w[\w ]{0,40}?)\s*[:=\t,;][\s,;:=]*(.*?)[\s,;]*")
@@ -116,6 +118,8 @@ def declared_by(
             units = {key: unit for key, unit in pairs if unit != "-"}
         elif _UNIT.fullmatch(name) and len(others) == 1 and value:
             units = {others[0]: value} if looks_like_units([value], is_below_names=True) else {}
+        elif stated := _ONLY_A_UNIT.fullmatch(value):
+            units |= _units_of_quantity(name, stated[1], others)
         for part, pattern, neutral in (("multipliers", _MULTIPLIERS, 1), ("offsets", _OFFSETS, 0)):
             if pattern.fullmatch(name) and len(found) == len(words) and len(found) in lists:
                 factors = zip(lists[len(found)], found, strict=True)
@@ -131,6 +135,16 @@ def declared_by(
         multipliers=by_column["multipliers"],
         offsets=by_column["offsets"],
     )
+
+
+def _units_of_quantity(name: str, text: str, keys: Sequence[str]) -> dict[str, str]:
+    """Returns the unit that a line such as `Temperature unit: °F` gives a column such as `temp`."""
+    quantity = re.sub(r"^units? (of|for) | units?$", "", name)
+    meant = [k for k in keys if k.lower() == quantity or (k[3:] and quantity.startswith(k.lower()))]
+    if not (meant and quantity.isalpha()):
+        return {}
+    unit = units_in_endings((spelt := f"{quantity}_{text}",)).get(spelt)
+    return dict.fromkeys(meant, unit) if unit else {}
 
 
 def offset_above(preamble: Sequence[Row]) -> str | None:

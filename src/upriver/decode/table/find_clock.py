@@ -60,6 +60,9 @@ _ELAPSED = re.compile(
     re.I,
 )
 _SHORT_STAMP = re.compile(r"\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])([0-5]\d){1,2}")
+_VERSION = re.compile(  # 3.1.12 looks like a date.
+    r"((?<!con)version|firmware|(?<![a-z])(ver|rev|fw))\.?$", re.I
+)
 _ROUNDED = re.compile(r"1[.,]\d{1,6}[eE].*")  # as a spreadsheet shows a Unix time
 # The parts that may be written only where they change, with those that each row must then have.
 _CARRIED_OVER = {"stamp": {"clock", "hhmm", "hhmmss"}, "year": {"month", "day_of_year"}}
@@ -86,6 +89,7 @@ def find_clock(
     ignored = [
         name for name in sample if known.ignore_column and matches(known.ignore_column, name)
     ]
+    ignored += [] if chosen else [*filter(_VERSION.search, sample)]
     filled = {name: [c for c in sample[name] if c] for name in chosen or sample}
     columns = {name: cells for name, cells in filled.items() if cells and name not in ignored}
     if known.time_format:
@@ -120,6 +124,8 @@ def find_clock(
         clock.ranges = key if len(ends) > 2 else None  # A zone has two offsets at most.
     if stamp := clock.parts.get("stamp"):
         clock.iso_form = dates.iso_form(columns[stamp][0])
+        is_whole = len(clock.parts) == 1 and ":" in columns[stamp][0]
+        clock.takes_unix = may_ask and is_whole
     first, key = next(iter(clock.parts.items()))
     if clock.parts.keys() & _CARRIED_OVER.get(first, set()) and (may_ask or first == "stamp"):
         clock.carries_date = 3 * len(columns[key]) <= 2 * len(sample[key])

@@ -39,6 +39,15 @@ _UNIT_WORD = re.compile(
     r"beaufort|decibel|langley|h2o|hg|part|einstein|dimensionless|^m(asl|amsl|btoc|aod|ahd)",
     re.I,
 )
+# So are capitals, which more often name a gas, a method or a place: `NOx(GT)`, `Sensor (O3)`.
+_CAPITALS = re.compile(r"([A-Z][a-z]?\d?){2,6}|[HNO]\d|as [A-Z]\w*")
+_UNIT_IN_CAPITALS = re.compile(
+    r"[NFJ][TNA]R?U|[RQ][FS]U|PSU|PSS|PP[MBT]V?|PSI[AGD]?|[CF][FMP]S|CF[MD]|[GLR]P[MHDS]|M[GL]D|"
+    r"[MK][PM]H|MPS|K[TN]S?|[MCKNU]M|FT|IN|[MK]?[GL]|[MD]B[AMCZ]?|[HKM]PA|PA|ATM|TORR|[KMG]?HZ|"
+    r"[KMG]?(WH?|VA?R?H?|AH?|J)|V[AD]C|[MUK]?S|RH|VWC|SEC|MIN|HRS?|DU|AU|SU|AF|LBS?|LX|CP[MS]|MPN|"
+    r"CFU|PCT|AQI|PPFD|O[CF]|[CKM]?M[23]S?|WM2|[UM]G(L|M3)|[UM]SCM|MWS|MSL",
+    re.I,
+)
 _COUNTER = re.compile(r"|Unnamed: 0|Line ?#|Scan No|Property")  # as a first column's name
 
 
@@ -75,7 +84,8 @@ def _unit_in(name: str) -> str:
             break
         group = match.lastindex or 0
         text = match[group]
-        is_remark = _WORDS.fullmatch(text) and not _UNIT_WORD.search(text)
+        is_code = _CAPITALS.fullmatch(text) and not _UNIT_IN_CAPITALS.fullmatch(text)
+        is_remark = (is_code or _WORDS.fullmatch(text)) and not _UNIT_WORD.search(text)
         if not (is_remark or _NO_UNIT.fullmatch(text)):
             return text
         name = name[: match.start(group)].rstrip(" _,([（")

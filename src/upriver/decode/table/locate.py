@@ -80,6 +80,13 @@ def tables(lines: list[str], known: Profile) -> Iterator[FoundTable]:
     for separator, plain in last_resorts:
         if (table := plain()) and (data := [row for row in table.data if row.line > skipped]):
             yield replace(table, separator=separator, data=data)
+    # The user's name for the time shows where the header is, however odd the cells below it are.
+    is_sought = known.is_given("time_column") and known.header_rows is None
+    for separator in (options if known.separator else _SEPARATORS) if is_sought else ():
+        rows, names = _rows(lines, separator), set(known.time_column or ())
+        for line in [row.line for row in rows if names <= set(row.cells)][:1]:
+            found = [*_under(rows, [line], max(line, skipped))]
+            yield from (replace(each, separator=separator) for each in found)
 
 
 def _yields_to(rows: list[Row], table: FoundTable | None) -> bool:

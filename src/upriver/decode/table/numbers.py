@@ -22,8 +22,10 @@ _GROUPED = {  # Five groups and more are a list of numbers.
 }
 _WITH_UNIT = re.compile(
     r"([-+−]?[\d.,]*\d) ?(% [A-Za-z]{1,12}|[^\d\s.,:+\-/¹²³⁰-⁻\ufffd][^\s\d]{0,8}[23]?"
-    r"|(?<= )(deg(rees?)? [A-Z][a-z]*|[a-zµA-Z]{1,4}( [a-zA-Z]{1,3}-[1-3]){1,3}))"
+    r"|(?<= )(deg(rees?)? [A-Z][a-z]*|(in|[mc]m) (Hg|H2O)"
+    r"|[a-zµA-Z]{1,4}( [a-zA-Z]{1,3}-[1-3]){1,3}))"
 )
+_WHEN = re.compile(r" (at|@) \d\d?:\d\d( ?[AP]M)?$", re.I)
 
 
 def read_number(cell: str, decimal: str, unit: str | None = None) -> float | None:
@@ -34,8 +36,7 @@ def read_number(cell: str, decimal: str, unit: str | None = None) -> float | Non
         decimal = "," if decimal_marks(cell) == {","} else "."
     if decimal == "." and _PLAIN.fullmatch(cell):
         return float(cell)
-    if unit:
-        cell = cell.removesuffix(unit)
+    cell = without_time(cell).removesuffix(unit or "")
     if any(unicodedata.category(sign) == "No" for sign in cell):  # 10³ is not to become 103.
         return None
     text = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
@@ -51,6 +52,11 @@ def read_number(cell: str, decimal: str, unit: str | None = None) -> float | Non
         text = "".join(sign for sign in text if sign in f"0123456789+-{decimal}")
     text = text.replace(decimal, ".")
     return float(text) if _PLAIN.fullmatch(text) else None
+
+
+def without_time(cell: str) -> str:
+    """Returns an extreme, such as `80 °F at 4:34 PM`, without its time of day."""
+    return _WHEN.sub("", cell) if ":" in cell else cell
 
 
 def is_number(cell: str) -> bool:

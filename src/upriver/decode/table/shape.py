@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -16,7 +17,7 @@ from upriver.decode.table.clock import Clock
 from upriver.decode.table.crosstabs import find_crosstab
 from upriver.decode.table.decimals import WholeColumns, settle_decimals
 from upriver.decode.table.declared import SILENT, StatedTimes
-from upriver.decode.table.found import looks_like_units
+from upriver.decode.table.found import is_digits, looks_like_units
 from upriver.decode.table.layout import Role, Shape
 from upriver.decode.table.long_tables import ABOUT_THE_VALUE, long_columns
 from upriver.decode.table.other_times import attested_order, earlier_century, first_short_year
@@ -31,6 +32,8 @@ from upriver.model.rules import matches
 _MARKS = ("e", "E", "s", "A", "P")  # estimated, suspect, accumulated or approved, provisional
 _OF_UNITS = re.compile(r"((?P<owner>.+)[ _])?(units?|einheit|unité|unidad)( \(\d+\))?", re.I)
 _POSITION = re.compile(r"(?<![a-z])(lat|lon|long|lng|latitude|longitude)(?![a-z])", re.I)
+_FRACTION = re.compile(r"-?\d+[.,]\d+")
+_MONTH_AND_NUMBER = re.compile(r"([^\W\d]+)\.?[- ./]\d{1,4}|\d\d?(?:\. |[- ./])([^\W\d]+)\.?")
 _LABEL = re.compile(r"[^\W\d][^:=]{0,30}(=|:(?= )|:(?=-?\d+\.\d))")
 
 
@@ -111,6 +114,7 @@ def find_shape(
         if clock.first_year == dates.FIRST_SHORT_YEAR:
             clock.first_year = earlier_century(clock, sample, whole_columns) or clock.first_year
         _sign_hemispheres(shape)
+        _rejoin_units(shape, sample)
         shape.unit_columns = {} if shape.long else _unit_columns(shape, sample)
 
     columns = {key: pl.Series(sample[key], dtype=pl.String) for key in clock.columns}
@@ -201,6 +205,15 @@ def _unit_columns(shape: Shape, sample: Sample) -> dict[str, str]:
     return found
 
 
+def _rejoin_units(shape: Shape, sample: Sample) -> None:
+    """Gives a name the unit that a separator has cut from it, as in `flow,(cfs)`."""
+    for name, following in pairwise(sample):
+        if following[:1] in ("(", "[") and name in shape.roles and "(" not in name:
+            unit, has_numbers = following.strip("()[]"), any(map(is_digits, sample[following]))
+            if looks_like_units([unit], is_below_names=True) and not has_numbers:
+                shape.units.setdefault(name, unit)
+
+
 def _sign_hemispheres(shape: Shape) -> None:
     """Reads positions such as `33.9S` as degrees, which are negative to the south and west."""
     for key, role in shape.roles.items():
@@ -244,7 +257,7 @@ def _role(cells: Sequence[str], settings: FormatSettings) -> Role:
     role = Role(often_blank=len(cells) - len(filled) >= max(2, len(cells) / 20))
     spread = filled[:: len(filled) // 60 + 1]
     said = [c for c in spread if c.casefold() not in numbers.MISSING_WORDS]
-    said = [cell for cell in said if cell not in (settings.missing or ())]
+    said = [numbers.without_time(cell) for cell in said if cell not in (settings.missing or ())]
     units = Counter(map(numbers.unit_beside, said))
     if len(units) == 1 or (len(units) == 2 and None in units):
         role.unit_in_cells = next(filter(None, units), None)
@@ -258,9 +271,19 @@ def _role(cells: Sequence[str], settings: FormatSettings) -> Role:
             role.unit_in_cells = None
     ending = role.unit_in_cells or role.mark_in_cells or ""
     numeric = sum(numbers.is_number(cell.removesuffix(ending)) for cell in said)
+    is_mixed = 0 < numeric < len(said) and not settings.is_unchecked
+    if is_mixed and any(map(_FRACTION.fullmatch, said)):
+        numeric += sum(map(_is_number_as_date, said))  # so that they are reported as lost
     if filled:
         role.holds = "numbers" if 2 * numeric >= len(said) else "either" if numeric else "text"
     return role
+
+
+def _is_number_as_date(cell: str) -> bool:
+    """Tells whether a cell may be a number that a spreadsheet took for a date: 5.60 as `Mai 60`."""
+    if match := _MONTH_AND_NUMBER.fullmatch(cell):
+        return dates.month_number(match[1] or match[2]) is not None
+    return ":" not in cell.replace("00:00:00", "") and dates.is_date(cell)
 
 
 def _profile_depth(shape: Shape, sample: Sample) -> str | None:

@@ -263,6 +263,8 @@ class TableFormat(Decoder):
         if not known.columns:
             questions.refuse_times_across(lines)
         refusals.sort(key=lambda refusal: refusal.details.code == NO_TIME_COLUMN)
+        if refusals and known.time_column and refusals[0].details.code == UNREADABLE_TIME:
+            raise refusals[0]
         if unnamed and not known.columns and not (refusals and unnamed.is_plain):
             raise NoHeaderError(unnamed.data, _suggested_names(unnamed))
         if unnamed and known.columns and not refusals:
@@ -315,10 +317,18 @@ def _suggested_names(found: FoundTable) -> list[str] | None:
     """Returns names under which a table could be read, if one of its columns is plainly a time."""
     cells = found.data[0].cells[: usual_width(found.data)]
     names = [f"column {n + 1}" for n in range(usual_width(found.data))]
+    for n, caption in enumerate(cells[:-1], 1):  # as in `device: 2`
+        if re.fullmatch(r"[^\W\d]\w* ?[:=]", caption) and caption.rstrip(" :=") not in names:
+            names[n] = caption.rstrip(" :=")
     for n, cell in enumerate(cells):
         if dates.is_date(cell) or dates.is_clock(cell) or EPOCH.fullmatch(cell):
-            is_apart = dates.is_clock("".join(cells[n + 1 : n + 2])) and dates.is_date(cell)
-            names[n : n + 1 + is_apart] = ["date", "time"] if is_apart else ["time"]
+            following = "".join(cells[n + 1 : n + 2])
+            if dates.is_date(cell) and dates.is_clock(following):
+                names[n : n + 2] = ["date", "time"]
+            elif dates.is_clock(cell) and dates.is_date(following):
+                names[n : n + 2] = ["time", "date"]
+            else:
+                names[n] = "time"
             return names
     return None
 

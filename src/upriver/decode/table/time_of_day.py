@@ -31,6 +31,9 @@ _PERHAPS_TIME_OF_DAY = re.compile(
 )
 _TIME_OF = re.compile(rf"(uhrzeit|{TIME_OF_DAY_WORDS})([ _]?of|[ _](de|der|van)\b)?", re.I)
 _HALF = re.compile(r"[ap]\.? ?m\.?", re.I)
+_OF_HALVES = re.compile(r"a\.?m\W{0,3}p\.?m|am_pm|meridi", re.I)
+_OF_SUBJECTS = re.compile(r"param|pollut|variab|channel|sensor|site|station|state", re.I)
+_PAST_NOON = re.compile(r"(^|[ T])(1[3-9]|2[0-4]):[0-9]{2}")
 _OF_ZONES = re.compile(r"^tz|zone|offset", re.I)
 _OWN_ZONE = re.compile(r":\d\d(\.\d+)? ?(z|utc|gmt|[-+]\d\d:?\d\d)$", re.I)
 
@@ -69,7 +72,7 @@ def with_extras(table: SampledColumns, parts: dict[Part, str]) -> dict[Part, str
         stated_zone(key) or _OWN_ZONE.search(table.columns[key][0]) for key in parts.values()
     )
     for name in (name for name in table.columns if name not in parts.values()):
-        if table.mostly(name, _HALF.fullmatch):
+        if _tells_the_half(table, name, parts):
             parts["half"] = name
         elif not has_zone and _OF_ZONES.search(name) and table.mostly(name, _is_offset):
             # Of several, the one that follows the time is its own.
@@ -78,6 +81,17 @@ def with_extras(table: SampledColumns, parts: dict[Part, str]) -> dict[Part, str
             if "zone" not in parts or names.index(parts["zone"]) < time:
                 parts["zone"] = name
     return parts
+
+
+def _tells_the_half(table: SampledColumns, name: str, parts: dict[Part, str]) -> bool:
+    """Tells a clock's AM and PM from those of a pollutant, a place or a shift."""
+    if not table.mostly(name, _HALF.fullmatch):
+        return False
+    if any(_PAST_NOON.search(cell) for key in parts.values() for cell in table.columns[key]):
+        return False
+    has_both = {cell[0].lower() for cell in table.columns[name]} >= {"a", "p"}
+    is_beside = table.distance(name, parts) <= 2 and not _OF_SUBJECTS.search(name)
+    return bool(has_both or is_beside or table.named_by_user or _OF_HALVES.search(name))
 
 
 def _turns_with(table: SampledColumns, name: str, parts: dict[Part, str]) -> bool:

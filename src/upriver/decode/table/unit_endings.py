@@ -6,7 +6,7 @@ from functools import lru_cache
 
 # These mean nothing else, whatever is measured. Each has its spellings, with `_` between words.
 _PLAIN = {
-    "°C": "°_?c|deg(rees?)?_?c|celsius", "°F": "°_?f|deg(rees?)?_?f|fahrenheit",
+    "°C": "[°º]_?c|deg(rees?)?_?c|celsius", "°F": "[°º]_?f|deg(rees?)?_?f|fahrenheit",
     "%": r"%|(pct|percent)(?!_\d)", "hPa": "hpa", "kPa": "kpa", "mbar": "mbar", "dbar": "dbar",
     "inHg": "in_?hg", "mmHg": "mm_?hg", "mV": "(?-i:mV)", "V": "volts", "ppm": "ppm", "ppb": "ppb",
     "NTU": "ntu", "FNU": "fnu", "RFU": "rfu", "lux": "lux", "dBm": "dbm",
@@ -26,7 +26,7 @@ _BY_QUANTITY = {
     rf"{_NO_RATE}(precip|snow|(?<![a-z])(rain|swe))": {"in": "in"},
     r"batt|volt": {"V": "v", "mV": "mv"},
     r"speed|gust|velocity": {"m/s": "m_?s|mps"},
-    r"flow|disch|(?<![a-z])q_": {"cfs": "cfs"},
+    r"^(?!.*(vel|speed)).*(flow|disch|(?<![a-z])q_)": {"cfs": "cfs", "m³/s": "cms|cumecs?"},
     r"(?<![a-z])sal": {"PSU": "psu"},
     r"press|baro": {"Pa": "pa", "mbar": "mb", "bar": "bar", "psi": "psi"},
 }  # fmt: skip
@@ -36,6 +36,12 @@ _OTHER_THING = re.compile(
     r"(?<![a-z])(flag|qc|comment|note|status|code|id|count|raw|type|sensor|probe|per|at|"
     r"tenths?|x\d+)_"
 )
+# After these, an ending is only the rest of a unit: `precip_kg_m_2`, `batt_milli_volts`.
+_START_OF_UNIT = re.compile(
+    r"(?<![a-z])(?<!\d_)([hkmu]|[kmuµn]?(g|l|mol|j)|milli|centi|deci|hecto|kilo|micro|"
+    r"sq|square|cu|cubic|acre|ac)_$"
+)
+_BETWEEN_WORDS = re.compile(r"[\s._]+|-(?=[^\W\d])|(?<=[a-z]{3})(?=[A-Z]$)")  # also in `tempC`
 # Beside a name that ends in one of these, the same ending tells sensors apart.
 _SIBLINGS: dict[str, Sequence[str]] = {
     **dict.fromkeys("cfmv", "abdeghlnrstuwxyz"),
@@ -47,7 +53,7 @@ _OF_PLACES = ("m", "cm", "mm", "ft", "in", "%")  # After a number, these say whe
 @lru_cache(64)
 def units_in_endings(names: tuple[str, ...]) -> dict[str, str]:
     """Returns the unit of each name that ends in one. `temp_C` has none beside `temp_B`."""
-    words = {name: re.sub(r"[\s._]+", "_", name[:200]).strip("_") for name in names}
+    words = {name: _BETWEEN_WORDS.sub("_", name[:200]).strip("_") for name in names}
     taken = {each.lower() for each in words.values()}
     found = {name: _unit(each, taken) for name, each in words.items()}
     return {name: unit for name, unit in found.items() if unit}
@@ -64,5 +70,6 @@ def _unit(name: str, taken: set[str]) -> str | None:
             siblings = _SIBLINGS.get(letters, ())
             is_lettered = any(f"{stem}{other}{rest}" in taken for other in siblings)
             is_place = unit in _OF_PLACES and re.search(r"(?<![a-z\d])\d+_$", stem)
-            return None if is_lettered or is_place or _OTHER_THING.search(stem) else unit
+            is_other = _OTHER_THING.search(stem) or _START_OF_UNIT.search(stem)
+            return None if is_lettered or is_place or is_other else unit
     return None

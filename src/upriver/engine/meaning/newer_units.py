@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from upriver.correct.result_units import TrackEvidence
+from upriver.decode.table.unit_endings import units_in_endings
 from upriver.model.descriptions import ChannelRule
 from upriver.model.headings import ColumnHeading
 from upriver.model.rules import Revision, SeriesRule
@@ -12,7 +13,7 @@ from upriver.store import Store
 
 
 def with_newer_units(
-    store: Store, track: TrackEvidence, entries: Sequence[Revision[SeriesRule]]
+    store: Store, channel: str, track: TrackEvidence, entries: Sequence[Revision[SeriesRule]]
 ) -> TrackEvidence:
     """Narrows an undated `unit` to the files that state what its author saw.
 
@@ -22,7 +23,7 @@ def with_newer_units(
         rule = entry.rule
         if not (isinstance(rule, ChannelRule) and rule.unit and rule.span == ALWAYS):
             continue
-        if not (newer := _newer_units(store, track.headings, entry.id, rule.unit)):
+        if not (newer := _newer_units(store, channel, track.headings, entry.id, rule.unit)):
             return track
         headings = [h if h.unit in newer else h._replace(unit=rule.unit) for h in track.headings]
         rules = [
@@ -35,7 +36,9 @@ def with_newer_units(
     return track
 
 
-def _newer_units(store: Store, headings: Sequence[ColumnHeading], rule: int, unit: str) -> set[str]:
+def _newer_units(
+    store: Store, channel: str, headings: Sequence[ColumnHeading], rule: int, unit: str
+) -> set[str]:
     """Returns the units that convert to a rule's, and were first stated after it was given.
 
     A rule that came before all the files is about the first of them.
@@ -51,4 +54,6 @@ def _newer_units(store: Store, headings: Sequence[ColumnHeading], rule: int, uni
     given = min(each.commit for each in revisions if each.body and each.body.get("unit") == unit)
     seen = [u for u in firsts if arrived[u] <= given]
     seen = seen or [min(firsts, key=lambda u: (arrived[u], firsts[u].time))]
+    if "" in seen:  # Its author saw the channel's name, from which only later files take a unit.
+        seen += units_in_endings((channel,)).values()
     return {u for u in others if not any(old and is_same_unit(u, old) for old in seen)}

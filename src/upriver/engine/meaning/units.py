@@ -159,7 +159,7 @@ class UnitBook:
             given = filter(None, map(self._known, instruments))
             is_spread = any(units.is_spread for units in given)
             said = TrackEvidence(headings.get(track.source, ()), own, names, deployed, is_spread)
-            evidence[track.source] = with_newer_units(self._store, said, numbered)
+            evidence[track.source] = with_newer_units(self._store, series.channel, said, numbered)
         return settle(evidence)
 
     def _of_site(
