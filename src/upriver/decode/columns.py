@@ -33,11 +33,11 @@ class Columns:
         # `zip(*readings)` would make an iterator for each, and keep the garbage collector busy.
         positions, times, tracks, cells = ([*map(itemgetter(n), readings)] for n in range(4))
         numbers = {track: number for number, track in enumerate(dict.fromkeys(tracks))}
-        objects = np.array(cells, object)
+        objects = np.fromiter(cells, object, len(cells))
         is_text = np.fromiter(map(isinstance, cells, repeat(str)), np.bool_, len(cells))
         return cls(
-            np.array(positions, np.int64),
-            np.array(times, np.int64),
+            np.fromiter(positions, np.int64, len(cells)),
+            np.fromiter(times, np.int64, len(cells)),
             np.fromiter(map(numbers.__getitem__, tracks), np.int32, len(tracks)),
             list(numbers),
             np.where(is_text, np.nan, objects).astype(np.float64) + 0.0,  # None becomes NaN

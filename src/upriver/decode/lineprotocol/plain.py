@@ -63,14 +63,18 @@ class PlainPoints:
     def columns(self) -> Columns:
         """Returns the readings, with their lines' indices as positions. One must be plain."""
         taken, data = self.is_plain[self._lines], self._bytes
-        marks = np.flatnonzero((data == ord(" ")) | (data == ord(",")) | (data == ord("=")))
+        is_mark = data == ord(" ")
+        is_mark |= data == ord(",")
+        is_mark |= data == ord("=")
+        marks = np.flatnonzero(is_mark)
         # From a line's first space to its second, every other mark is a field's equals sign.
         opens, closes = (_places(marks, at[taken]) for at in (self._opens, self._closes))
         counts = (closes - opens) // 2
         earlier = counts.cumsum() - counts
-        signs = np.repeat(opens - 2 * earlier, counts) + np.arange(1, 2 * counts.sum(), 2)
-        before, equals, after = marks[signs - 1], marks[signs], marks[signs + 1]
-        numbers = self._cut(equals + 1, after - (data[after - 1] > ord("9")))  # less `i` or `u`
+        firsts = np.repeat(opens - 2 * earlier, counts) + np.arange(0, 2 * counts.sum(), 2)
+        before, equals, after = (marks[later:].take(firsts) for later in range(3))
+        has_letter = data.take(after - 1) > ord("9")  # `i` or `u`
+        numbers = self._cut(equals + 1, after - has_letter)
         if names := self._shared_names(before, equals, counts):
             device, devices = _first_seen(self._device[taken])
             own = np.arange(len(names))

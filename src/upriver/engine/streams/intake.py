@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
+from itertools import repeat
 
 import numpy as np
 
@@ -23,7 +24,6 @@ from upriver.model.rows import Column, Rows
 from upriver.model.spans import ALWAYS, END, Span, without
 from upriver.model.table_rows import MOST_COLUMNS
 from upriver.store import Store
-from upriver.store.catalog import StreamExtentFields
 from upriver.store.headings import About
 
 RecordOf = Callable[[Column], int | Column]
@@ -32,6 +32,7 @@ RecordOf = Callable[[Column], int | Column]
 Part = tuple[Bundle, list[Track], list[About]]  # The bundle's tracks are indices into the lists.
 
 _FEW_ROWS = 256
+_shared_span = lru_cache(256)(Span)  # A tick's tracks mostly have the same.
 
 
 @dataclass
@@ -88,18 +89,18 @@ class Intake:
         self._count_channels(used)
         self.has_stored = True
         numbers = self._store.catalog.track_ids(used)
-        spans = zip(bundle.starts.tolist(), bundle.stops.tolist(), strict=True)
-        known: dict[tuple[int, int], Span] = {}  # Tracks mostly share theirs.
-        extents: list[StreamExtentFields] = []
-        headings = self._headings
-        for index, number, edges in zip(indices, numbers, spans, strict=True):
-            span = known.get(edges) or known.setdefault(edges, Span(*edges))
-            self._done.dirty[number].append(span)
-            position, unit, serial, _, _ = said = about[index]
-            if headings.get(number) != said:
-                self._add_heading(number, said, bundle.of_track(index))
-            extents.append((stream, number, edges[0], edges[1], position, unit, serial, commit))
-        self._store.catalog.add_extents(extents)
+        said = [about[index] for index in indices]
+        if said != [*map(self._headings.get, numbers)]:
+            for index, number, heading in zip(indices, numbers, said, strict=True):
+                if self._headings.get(number) != heading:
+                    self._add_heading(number, heading, bundle.of_track(index))
+        starts, stops, dirty = bundle.starts.tolist(), bundle.stops.tolist(), self._done.dirty
+        for number, span in zip(numbers, map(_shared_span, starts, stops), strict=True):
+            dirty[number].append(span)
+        positions, units, serials, _, _ = zip(*said, strict=True)
+        self._store.catalog.add_extents(
+            zip(repeat(stream), numbers, starts, stops, positions, units, serials, repeat(commit))
+        )
         self._done.readings[stream] += len(bundle)
         bundle = bundle.renumbered(np.array(numbers))
         self._done.codes.look_at(bundle)
