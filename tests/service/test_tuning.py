@@ -21,7 +21,7 @@ def test_a_saturated_tick_has_long_turns_until_it_meets_a_rival(monkeypatch):
             return sys.getswitchinterval() == 1
 
     assert not is_long(0.5, is_saturated=False)
-    assert [is_long(0.5), is_long(0.1), is_long(0.5)] == [True, True, False]
+    assert [is_long(0.5), is_long(0.05), is_long(0.5)] == [True, True, False]
     assert sys.getswitchinterval() == pytest.approx(usual, abs=2e-6)
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 SHORT_TURN, LONG_TURN = 0.0005, 0.005  # seconds
-_LEAST_SHARE = 0.25  # of the process's CPU time, below which a tick was held up
+_LEAST_SHARE = 0.1  # of the process's CPU time, below which a tick was held up
 _WARY_SECONDS = 10  # after that
 
 
