@@ -115,8 +115,7 @@ def _refuse_series_in_turn(rows: pl.DataFrame) -> None:
     """Raises if the times begin again just where a column changes, whatever it is called."""
     if 2 * rows["time"].is_duplicated().sum() > len(rows):
         return  # Rows that share their times are judged by their values.
-    are_years = (pl.from_epoch(rows["time"] + DAY, "ns").dt.ordinal_day() <= 2).all()
-    if are_years and rows["time"].is_unique().all():
+    if (rows["time"].sort().diff() >= 364 * DAY).all():
         return  # Years are often sorted into kinds, such as wet and dry.
     steps = rows["time"].diff().fill_null(0)
     restarts = min(steps < 0, steps > 0, key=pl.Series.sum)
