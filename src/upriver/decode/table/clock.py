@@ -64,7 +64,7 @@ class Clock(BaseModel):
     ranges: str | None = None  # a column whose cells end like 10:00-11:00, which is no offset
     midnight_ends_day: bool = False  # 00:00 is written for 24:00.
     is_local: bool = False  # Its Unix times count on the local clock.
-    takes_unix: bool = False  # Rows may have a Unix time in place of a written one.
+    takes_unix: bool = True  # Where one column has the whole time, a row may have a Unix time.
     first_year: int | None = None  # of the hundred that its years are in, if they have two digits
 
     @property
@@ -132,7 +132,7 @@ class Clock(BaseModel):
             written = _before_year(written, self.first_year + 100)
         if self.midnight_ends_day:
             written += (written % times.DAY == 0).cast(pl.Int64) * times.DAY
-        if self.takes_unix and written.has_nulls():
+        if self.takes_unix and written.has_nulls() and [*self.parts] == ["stamp"]:
             cells = columns[self.parts["stamp"]]
             unix = _where(written.is_null() & cells.str.contains(_RECENT_EPOCH), _epochs(cells))
             written, offset = written.fill_null(unix), offset.fill_null(unix * 0)

@@ -124,8 +124,7 @@ def find_clock(
         clock.ranges = key if len(ends) > 2 else None  # A zone has two offsets at most.
     if stamp := clock.parts.get("stamp"):
         clock.iso_form = dates.iso_form(columns[stamp][0])
-        is_whole = len(clock.parts) == 1 and ":" in columns[stamp][0]
-        clock.takes_unix = may_ask and is_whole
+        clock.takes_unix = may_ask and not columns[stamp][0].removesuffix(".0").isdigit()
     first, key = next(iter(clock.parts.items()))
     if clock.parts.keys() & _CARRIED_OVER.get(first, set()) and (may_ask or first == "stamp"):
         clock.carries_date = 3 * len(columns[key]) <= 2 * len(sample[key])
