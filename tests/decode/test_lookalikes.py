@@ -163,6 +163,7 @@ def test_capitals_in_brackets_are_units_only_if_known():
 
 def test_an_ending_is_a_whole_unit():
     stated = {"tempC": "°C", "q_cms": "m³/s", "SPC-uS/cm": "µS/cm", "temp_2_m_C": "°C"}
+    stated["O2_mgpL"] = "mg/L"
     others = [
         "precip_kg_m_2", "rain_l_m_2", "batt_m_v", "batt_milli_volts", "press_k_pa", "press_m_bar",
         "level_acre_ft", "flow_velocity_cms", "phaseC",

@@ -58,5 +58,5 @@ def _year_of(time: str) -> int | None:
         return int(written[1])
     if not (count := re.fullmatch(r"(\d{9,19})(\.\d+)?", time)):
         return None
-    seconds = int(count[1]) // 1000 ** ((len(count[1]) - 9) // 3)
+    seconds = int(count[1][: 9 + len(count[1]) % 3])  # without thousandths and finer
     return 1970 + seconds // _SECONDS_IN_A_YEAR

@@ -12,7 +12,7 @@ _PLAIN = {
     "NTU": "ntu", "FNU": "fnu", "RFU": "rfu", "lux": "lux", "dBm": "dbm",
     "mph": "mph", "km/h": "kph|km(_?per_?|[_/])?h", "knots": "knots|kts",
     "m/s": "m(_per_|/)s", "m³/s": "m[3³](_per_|[_/])?s", "L/s": "l(_per_|/)s",
-    "mg/L": "mg(_per_|[_/p])?l", "µg/L": "[uµμ]g(_per_|[_/p])?l",
+    "mg/L": "mg(_per_|[_/]|p_?)?l", "µg/L": "[uµμ]g(_per_|[_/]|p_?)?l",
     "µS/cm": "[uµμ]s(_per_|[_/p])?cm", "mS/cm": "ms(_per_|[_/p])?cm", "W/m²": "w(_per_|[_/])?m[2²]",
     "µg/m³": "[uµμ]g(_per_|[_/])?m[3³]", "lum/ft²": "lum(ens?)?(_per_|/)(sq_?ft|ft[2²])",
 }  # fmt: skip
