@@ -2,6 +2,7 @@
 
 import ast
 import json
+import pickle
 import re
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import upriver
 from upriver.api.history.undoing import undone_commits
 from upriver.cli.wording import as_flag
 from upriver.collect.wording import as_rule_command
+from upriver.model.errors import ConcurrentChangeError, FormError, InputError
 from upriver.web.pages.wording import cause
 from upriver.web.refusals import Refusal
 from upriver.workspace import engine_of
@@ -111,3 +113,12 @@ def test_undone_commits_are_known_without_reading_their_notes(workspace, write):
     with engine_of(workspace).snapshot() as snapshot:
         # The rule's latest revision is the second undo, which hides the first.
         assert undone_commits(snapshot) == {n: undone[n] for n in (added.commit, stored)}
+
+
+def test_an_error_passes_between_processes_whole(workspace, write):
+    with pytest.raises(InputError) as raised:
+        workspace.ingest(write("time,x\n2025-01-01 00:00,1\n"), "buoy")
+    for error in (raised.value, FormError({"from": "it is no time"}), ConcurrentChangeError()):
+        copy = pickle.loads(pickle.dumps(error))
+        assert (type(copy), str(copy), copy.details) == (type(error), str(error), error.details)
+    assert pickle.loads(pickle.dumps(raised.value)).result.files[0].details.code == "no_zone"

@@ -104,6 +104,10 @@ class UpriverError(Exception):
     def __str__(self) -> str:
         return self.details.worded(as_keyword)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Lets it pass between processes, whatever arguments its class takes."""
+        return type(self).__new__, (type(self), *self.args), vars(self)
+
     def at(self, file: str | None, line: int | None = None) -> Self:
         """Adds whichever part of the place is not known yet."""
         self.file = self.file or file
