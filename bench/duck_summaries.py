@@ -52,7 +52,7 @@ def _after_a_row(path: Path, name: str) -> Work:
         after = workspace.series().select(time=pl.col("last").max() + pl.duration(minutes=1))
         row = after.with_columns(pl.lit(15.25).alias(channel) for channel in CHANNELS)
         row.write_csv(file := path.with_suffix(".csv"), datetime_format="%Y-%m-%dT%H:%MZ")
-        workspace.ingest(file, DEVICE)
+        workspace.ingest(file, DEVICE, accept="future_times")
     return work
 
 
@@ -83,7 +83,7 @@ def _make_long(scene: "Scene", path: Path) -> None:
         for _ in range(TIMES - 1):
             frame = frame.with_columns(pl.col("time") + pl.duration(minutes=frame.height))
             frame.write_csv(file, datetime_format="%Y-%m-%dT%H:%MZ")
-            workspace.ingest(file, DEVICE)
+            workspace.ingest(file, DEVICE, accept="future_times")
     file.unlink()
 
 
