@@ -4,6 +4,7 @@ import random
 from contextlib import closing
 
 import pytest
+from helpers import store_of
 
 import upriver
 from upriver.engine.ticks.live import Arrived, LiveRun, Source
@@ -121,3 +122,11 @@ def test_the_outermost_files_tell_what_all_do(workspace, tmp_path, monkeypatch):
 
     assert [*answers(0)] == [*answers(1000)]
     assert len(signatures.outermost_files(engine._store.database.connection, [1, 2, 3], 5)) <= 6
+
+
+def test_what_is_kept_of_a_small_file_fits_three_to_a_page(workspace, write):
+    rows = "".join(f"2025-01-01T00:{n:02}:00Z,{20 + n / 100},{n % 7}.5\n" for n in range(60))
+    workspace.ingest(write("time,temp,depth\n" + rows), "buoy")
+    database = store_of(workspace).database
+    [(size,)] = database.rows("SELECT length(details) + length(progress) FROM decodings")
+    assert size < database.connection.pragma("page_size") / 3
