@@ -124,9 +124,8 @@ def check(
                 raise several_devices(column, periods)
     if not (settings.accepts("times_go_back") or settings.accepts("shared_times")):
         order.refuse_patterns(findings.revisits)
-    if not settings.accepts("shared_times") and findings.revisits > max(findings.rows / 10, 1):
-        step = findings.rows * len(findings.channels) // len(findings.periods) // _CELLS_COMPARED
-        refuse_overlaps(read_again(), step + 1, settings)
+    if not settings.accepts("shared_times") and _may_hold_several_series(findings):
+        refuse_overlaps(read_again(), _cells(findings) // _CELLS_COMPARED + 1, settings)
     if not (findings.has_readings or settings.accepts("nothing_read")):
         raise nothing_read("nothing could be read: the table has times, but no values")
     if not settings.accepts("single_readings"):
@@ -136,6 +135,23 @@ def check(
     is_future = findings.future_rows >= FEWEST_ROWS or findings.starts_in_future
     if is_future and not settings.accepts("future_times"):
         _refuse_future(findings)
+
+
+def _cells(findings: Findings) -> int:
+    return findings.rows * len(findings.channels) // len(findings.periods)
+
+
+def _may_hold_several_series(findings: Findings) -> bool:
+    """Tells whether enough rows return to earlier times for the table to be read again.
+
+    Fewer will do if a column of words could name the series, and reading again is cheap.
+    """
+    if findings.revisits > max(findings.rows / 10, 1):
+        return True
+    if findings.revisits < max(findings.rows / 100, _MANY_ROWS):
+        return False
+    has_words = any(spread.least is None for spread in findings.channels.values())
+    return has_words and _cells(findings) < _CELLS_COMPARED
 
 
 def _may_name_devices(column: str) -> bool:

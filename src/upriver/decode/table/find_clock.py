@@ -161,7 +161,7 @@ def _elapsed(columns: Sample, stated: StatedTimes) -> list[Clock]:
 def _is_doubtful_count(clock: Clock, table: SampledColumns) -> bool:
     """Tells whether a clock's numbers may well count something else, or from another origin."""
     if name := clock.parts.get("serial"):
-        return may_be_seconds(table, name)
+        return may_be_seconds(table, name) or has_six_digits(table, name)
     if not (name := clock.parts.get("epoch")):
         return False
     cells = {*table.columns[name]}
@@ -184,13 +184,15 @@ def _doubtful_count(clock: Clock, columns: Sample) -> InputError:
         "has lost digits" if _ROUNDED.fullmatch(columns[name][0]) else "may count something else"
     )
     spelt = fitting_formats(columns, [name])
+    as_dates = spelt if columns[name][0].startswith("0") else []  # No spreadsheet pads its days.
+    others = [*as_dates, "spreadsheet", "seconds"]
     return InputError(
         f"{columns[name][0]} in {name!r} {doubt}"
         + (f"; {as_what} it is {times.format_written(first)[:10]}" if first else ""),
         code="unclear_count",
         advice="say what it counts with {choices}",
         setting="time_format",
-        choices=["unix", *(spelt or _OTHER_ORIGINS)] if is_unix else ["spreadsheet", "seconds"],
+        choices=["unix", *(spelt or _OTHER_ORIGINS)] if is_unix else others,
     )
 
 

@@ -8,6 +8,7 @@ from statistics import median
 
 from upriver.decode.table import aligned, dates, numbers
 from upriver.decode.table.found import FoundTable, Row, is_value, looks_like_units, usual_width
+from upriver.decode.table.labels import is_only_a_unit
 from upriver.decode.table.layout import Header
 from upriver.decode.table.listed import listed_names
 from upriver.decode.table.time_names import TIME_NAME
@@ -16,6 +17,7 @@ from upriver.model.errors import InputError
 
 TRAILING_WORD = "qualifier"  # the column of the words that follow some rows' numbers
 _RULE = re.compile(r"[-=_*#; ]*")  # a line that is only drawn
+_IN_PLACE_OF_UNIT = re.compile(r"flag( code)?|see legend", re.I)
 
 
 class NoHeaderError(InputError):
@@ -84,6 +86,15 @@ def with_names_above(header: Header, found: FoundTable) -> Header:
     )
 
 
+def with_spanning_groups(header: Header) -> Header:
+    """Gives a column that is named only by its unit the heading that starts to its left."""
+    groups = [*header.groups]
+    for place, name in enumerate(header.names[: len(groups)]):
+        if place and not groups[place] and is_only_a_unit(name):
+            groups[place] = groups[place - 1]
+    return header.model_copy(update={"groups": groups})
+
+
 def _units_above(found: FoundTable, width: int) -> list[str]:
     """Returns a row of units that stands just above the names, if there is one."""
     for row in reversed(found.preamble[-2:]):
@@ -91,6 +102,9 @@ def _units_above(found: FoundTable, width: int) -> list[str]:
         has_values = any(is_value(cell) and re.search(r"\d", cell) for cell in row.cells[1:])
         if is_full and not has_values and looks_like_units(row.cells):
             return ["", *row.cells[1:]]  # The first cell is a caption, over the time.
+        others = [cell for cell in row.cells if not _IN_PLACE_OF_UNIT.fullmatch(cell)]
+        if is_full and not has_values and others[3:] and looks_like_units(others):
+            return ["", *(cell if looks_like_units([cell]) else "" for cell in row.cells[1:])]
     return []
 
 

@@ -22,6 +22,7 @@ _SYMBOL = (
     r"[NF][TN]U"
 )
 _BARE_UNIT = re.compile(rf".*[^\d\s] ({_SYMBOL})|(?!%)({_SYMBOL}) \D+")
+_SERIAL_AFTER_UNIT = re.compile(r"(?<=[)\]]),? ((LGR|SEN) S/N|#\d{5}).*")
 # What else stands in brackets: a height or depth, a statistic, or which of several sensors it is.
 _NO_UNIT = re.compile(
     r"-?(?!0[.,]0*1 ?c?m)[\d.,]+ ?(c?m|ft)|avg|average|mean|median|max(imum)?|minimum|sum|total|"
@@ -56,6 +57,11 @@ def clean_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
+def is_only_a_unit(name: str) -> bool:
+    """Tells whether a name is a unit's symbol, which does not say what is measured."""
+    return bool(re.fullmatch(f"{_SYMBOL}|d?bar|psi", name))
+
+
 def plain_labels(names: Sequence[str], units: Sequence[str] = ()) -> list[Label]:
     """Makes each column a channel of its own name, with the unit below it or in brackets."""
     labels = []
@@ -79,6 +85,7 @@ def _named(index: int, name: str, below: str) -> tuple[str, str, bool]:
 
 def _unit_in(name: str) -> str:
     """Returns the unit in a name, which may stand before a remark: `Temp (°C) (avg)`."""
+    name = _SERIAL_AFTER_UNIT.sub("", name)
     for _ in range(3):
         if not (match := _UNIT_IN_NAME.fullmatch(name)):
             break

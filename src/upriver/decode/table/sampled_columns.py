@@ -17,6 +17,7 @@ OF_THE_ROW = (
     r"(?:(?:sample|obs|local|utc|gmt|date|time|datetime|timestamp)[ _.])?"  # as in `sample_year`
 )
 _FRACTION = re.compile(r"[.,]0*[1-9]")
+_TERSE_NAMES = {"day": "da", "second": "sc"}  # Measurements have these names too.
 
 
 class SampledColumns:
@@ -33,10 +34,17 @@ class SampledColumns:
         pattern = re.compile(rf"#?{OF_THE_ROW}({PART_NAMES[part]})( ?[(\[].*)?", re.I)
         for name in self.columns:
             free = name not in parts.values()
-            if free and pattern.fullmatch(name) and self._holds(name, part, parts, least, most):
+            is_named = pattern.fullmatch(name) or self._continues_tersely(name, part, parts)
+            if free and is_named and self._holds(name, part, parts, least, most):
                 parts[part] = name
                 return True
         return False
+
+    def _continues_tersely(self, name: str, part: Part, parts: dict[Part, str]) -> bool:
+        """Tells whether a column is the next in a run such as `yr, mo, da, hr, mn, sc`."""
+        if name.lower() != _TERSE_NAMES.get(part) or any(len(key) != 2 for key in parts.values()):
+            return False
+        return self.distance(name, parts) == 1 and all(map(str.isdigit, self.columns[name]))
 
     def _holds(
         self, name: str, part: Part, parts: dict[Part, str], least: float, most: float

@@ -32,6 +32,8 @@ from upriver.model.rules import matches
 _MARKS = ("e", "E", "s", "A", "P")  # estimated, suspect, accumulated or approved, provisional
 _OF_UNITS = re.compile(r"((?P<owner>.+)[ _])?(units?|einheit|unité|unidad)( \(\d+\))?", re.I)
 _POSITION = re.compile(r"(?<![a-z])(lat|lon|long|lng|latitude|longitude)(?![a-z])", re.I)
+_OF_CODES = re.compile(r"code|c[oó]digo|indicati(f|vo)|call ?sign", re.I)
+_PADDED_ID, _FEWEST_SAME_IDS = re.compile(r"(?=\d{4})0+[1-9]\d*[A-Z]"), 20
 _FRACTION = re.compile(r"-?\d+[.,]\d+")
 _MONTH_AND_NUMBER = re.compile(r"([^\W\d]+)\.?[- ./]\d{1,4}|\d\d?(?:\. |[- ./])([^\W\d]+)\.?")
 _LABEL = re.compile(r"[^\W\d][^:=]{0,30}(=|:(?= )|:(?=-?\d+\.\d))")
@@ -249,7 +251,10 @@ def _labels_in_cells(sample: Sample) -> dict[str, str]:
 
 def _are_ids(key: str, cells: Sequence[str]) -> bool:
     """Tells an id such as `1111X` from a number with its unit."""
-    return bool(IDENTIFIER.search(key)) and all(cell.isalnum() for cell in cells if cell)
+    if len(cells) >= _FEWEST_SAME_IDS and len(set(cells)) == 1 and _PADDED_ID.fullmatch(cells[0]):
+        return True
+    is_named = IDENTIFIER.search(key) or _OF_CODES.fullmatch(key)
+    return bool(is_named) and all(cell.isalnum() for cell in cells if cell)
 
 
 def _role(cells: Sequence[str], settings: FormatSettings) -> Role:

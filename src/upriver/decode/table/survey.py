@@ -32,7 +32,12 @@ from upriver.decode.table.find_clock import (
     no_time_column,
 )
 from upriver.decode.table.found import FoundTable, usual_width
-from upriver.decode.table.header import NoHeaderError, read_header, with_names_above
+from upriver.decode.table.header import (
+    NoHeaderError,
+    read_header,
+    with_names_above,
+    with_spanning_groups,
+)
 from upriver.decode.table.labels import clean_name, make_unique, plain_labels
 from upriver.decode.table.layout import Header, Label, Layout, Shape
 from upriver.decode.table.profile import UNKNOWN, Profile
@@ -235,7 +240,7 @@ class TableFormat(Decoder):
                 header = _named(found, header, known.columns)
             elif header and header.lines and not settings.is_unchecked:
                 header = None if unexplained.names_are_a_setting(found) else header
-                header = header and with_names_above(header, found)
+                header = header and with_spanning_groups(with_names_above(header, found))
             if header is None:
                 unnamed = unnamed or found
                 continue

@@ -10,7 +10,7 @@ _PLAIN = {
     "%": r"%|(pct|percent)(?!_\d)", "hPa": "hpa", "kPa": "kpa", "mbar": "mbar", "dbar": "dbar",
     "inHg": "in_?hg", "mmHg": "mm_?hg", "mV": "(?-i:mV)", "V": "volts", "ppm": "ppm", "ppb": "ppb",
     "NTU": "ntu", "FNU": "fnu", "RFU": "rfu", "lux": "lux", "dBm": "dbm",
-    "mph": "mph", "km/h": "kph|km(_?per_?|[_/])?h", "knots": "knots|kts",
+    "mph": "mph", "km/h": "km?ph|km(_?per_?|[_/])?h", "knots": "knots|kts",
     "m/s": "m(_per_|/)s", "m³/s": "m[3³](_per_|[_/])?s", "L/s": "l(_per_|/)s",
     "mg/L": "mg(_per_|[_/]|p_?)?l", "µg/L": "[uµμ]g(_per_|[_/]|p_?)?l",
     "µS/cm": "[uµμ]s(_per_|[_/p])?cm", "mS/cm": "ms(_per_|[_/p])?cm", "W/m²": "w(_per_|[_/])?m[2²]",
@@ -41,7 +41,9 @@ _START_OF_UNIT = re.compile(
     r"(?<![a-z])(?<!\d_)([hkmu]|[kmuµn]?(g|l|mol|j)|milli|centi|deci|hecto|kilo|micro|"
     r"sq|square|cu|cubic|acre|ac)_$"
 )
-_BETWEEN_WORDS = re.compile(r"[\s._]+|-(?=[^\W\d])|(?<=[a-z]{3})(?=[A-Z]$)")  # also in `tempC`
+_BETWEEN_WORDS = re.compile(  # also in `tempC` and `precipMM`
+    r"[\s._]+|-(?=[^\W\d])|(?<=[a-z]{3})(?=([A-Z]|MM|Inches|Kmph)$)"
+)
 # Beside a name that ends in one of these, the same ending tells sensors apart.
 _SIBLINGS: dict[str, Sequence[str]] = {
     **dict.fromkeys("cfmv", "abdeghlnrstuwxyz"),
