@@ -110,7 +110,8 @@ class SharedStorage:
         storage = Storage(self.settings, self.workspace, cache_folder, self.holder)
         if not storage.has(self.mark):
             raise InputError(f"{storage.url} is not the same place there as here")
-        with closing(PartialStore(unit.excerpt, storage, self.scratch, self.dry_run)) as store:
+        store = PartialStore(unit.excerpt, storage, self.scratch, self.dry_run)
+        with closing(storage), closing(store):
             try:
                 return unit.work(store, Commit(unit.excerpt.commit, 0, "run", "", ""))
             except ExcerptTooShort:

@@ -129,6 +129,10 @@ class Storage:
         self._held.move_to_end(name)
         return self._held[name]
 
+    def close(self) -> None:
+        """Lets go of the objects that it holds in memory."""
+        self._held.clear()
+
     def cached_file(self, name: str) -> Path | None:
         return self._cache.checked_file(_digest_in(name))
 
