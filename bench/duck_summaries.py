@@ -52,7 +52,7 @@ def _after_a_row(path: Path, name: str) -> Work:
         after = workspace.series().select(time=pl.col("last").max() + pl.duration(minutes=1))
         row = after.with_columns(pl.lit(15.25).alias(channel) for channel in CHANNELS)
         row.write_csv(file := path.with_suffix(".csv"), datetime_format="%Y-%m-%dT%H:%MZ")
-        workspace.ingest(file, DEVICE, accept="future_times")
+        workspace.ingest(file, DEVICE)
     return work
 
 
@@ -81,9 +81,9 @@ def _make_long(scene: "Scene", path: Path) -> None:
     frame, file = table(YEARS), path.with_suffix(".csv")
     with upriver.open(path) as workspace:
         for _ in range(TIMES - 1):
-            frame = frame.with_columns(pl.col("time") + pl.duration(minutes=frame.height))
+            frame = frame.with_columns(pl.col("time") - pl.duration(minutes=frame.height))
             frame.write_csv(file, datetime_format="%Y-%m-%dT%H:%MZ")
-            workspace.ingest(file, DEVICE, accept="future_times")
+            workspace.ingest(file, DEVICE)
     file.unlink()
 
 
