@@ -25,6 +25,7 @@ SILENCE_SECONDS = 120  # A slow transfer may take any time, as long as it moves.
 
 _SYNC_FILES = "core.fsync=all"  # Git syncs no folder, whatever it is told.
 _CHECKED = "checked"  # in the copy: the boot in which it was found whole
+_LOCKS = ("*.lock", "gc.pid", "packed-refs.new", "refs/**/*.lock", "objects/info/**/*.lock")
 _SILENT_VERBS = ("gc", "fsck")  # They say nothing until they are done.
 
 _SETTINGS = (
@@ -112,7 +113,7 @@ class Repository:
 
     def __init__(self, folder: Path, url: str, base: Path) -> None:
         self.folder, self.url, self._base = folder.absolute(), _checked_url(url), base
-        for pattern in ("*.lock", "gc.pid", "refs/**/*.lock", "objects/info/**/*.lock"):
+        for pattern in _LOCKS:
             for stale_lock in self.folder.glob(pattern):
                 stale_lock.unlink(missing_ok=True)
         self._make_whole()
@@ -129,6 +130,8 @@ class Repository:
         if self.folder.exists():
             try:
                 self.run("fsck", "--connectivity-only", "--no-dangling")
+                # Git would not write again a torn loose object that no commit has yet.
+                self.run("fsck", "--no-full", "--no-dangling")
             except GitError:
                 shutil.rmtree(self.folder)
         self.folder.mkdir(parents=True, exist_ok=True)
