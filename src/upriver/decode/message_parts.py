@@ -71,8 +71,9 @@ def with_words(output: Output, words_of: Callable[[int, Track], str]) -> Output:
     for part in output:
         if isinstance(part, Readings) and isinstance(part.rows, list):
             judged = [read_words(words_of(position, track)) for position, _, track, _ in part.rows]
-            flags, notes = zip(*judged, strict=True)
-            yield part._replace(flags=[*flags], notes=[*notes])
+            yield part._replace(
+                flags=[flag for flag, _ in judged], notes=[note for _, note in judged]
+            )
         else:
             yield part
 
