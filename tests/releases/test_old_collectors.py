@@ -60,7 +60,7 @@ def test_ftp(release, serve):
     head, served = workspace.commit_number(), serve(workspace, None, "--only", "logger", "--only", "store")  # fmt: skip
     peers.append_by_ftp(port, "logger.dat", logger_file(5).removeprefix(logger_file(4)))
     served.stop()
-    new = [r["record"] for e in workspace.log() if e["commit"] > head for r in e["records"]]
+    new = [r["number"] for e in workspace.log() if e["commit"] > head for r in e["records"]]
     assert logger_file(3) + b"".join(map(workspace.raw, sorted(new))) == logger_file(5)
     assert column(workspace, "logger", "RECORD") == [0, 1, 2, 3, 4]
 

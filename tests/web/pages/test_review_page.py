@@ -113,6 +113,7 @@ def test_a_student_proposes_and_a_reviewer_decides(site, visit, write):
     workspace.author = own
     page.goto(f"/review?device={device}&proposal={number}")
     button(page, "Withdraw").click()
+    page.locator("#finish[aria-busy=false]").wait_for()
     expect(page.locator("#notice")).to_contain_text(f"Proposal {number} is withdrawn")
     assert column(workspace, device, "x") == [1, 2, 99, 4, 5]
 

@@ -63,7 +63,7 @@ function open(entry, notice) {
   $(entry ? "#item" : "#finish").focus({ preventScroll: true });
   scrollTo(0, 0);
   list();
-  if (!entry) return (drawing = lookOnceMore());
+  if (!entry) return (drawing = lookOnceMore(notice));
 
   const { item, adjusted } = entry;
   card.describe(entry, hasForm(entry), !given.device);
@@ -120,7 +120,7 @@ function following() {
   return session.entries.slice(session.entries.indexOf(current) + 1).filter(({ state }) => !state);
 }
 
-async function lookOnceMore() {
+async function lookOnceMore(notice) {
   finish.wait();
   $("#finish").ariaBusy = "true";
   try {
@@ -128,7 +128,7 @@ async function lookOnceMore() {
     if (!added || current) return;
     if (added.length) return open(added[0], note("info", "This came to light after your fixes."));
     list();
-    fill($("#notice"), cautions());
+    fill($("#notice"), notice, cautions());
     await finish.show(session.queue, session.undecided.length);
   } catch (error) {
     fill(finish.place, failure(error));
@@ -307,7 +307,8 @@ async function start() {
   const { queue, entries } = session;
   if (given.device) offerPeriod(queue);
   const wanted = entries.find(({ item }) => item.proposal === Number(asked.get("proposal")));
-  open(wanted ?? entries[0] ?? null, cautions());
+  if (entries.length) open(wanted ?? entries[0], cautions());
+  else open(null);
 }
 
 document.addEventListener("keydown", press);
