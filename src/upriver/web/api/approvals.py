@@ -10,7 +10,7 @@ from upriver.web.api.charts import Buckets, Channels, Through
 from upriver.web.api.routing import AsOf, Device, Previewed, Until, api_router
 from upriver.web.api.worded import WordedChange
 from upriver.web.workspaces import Workspaces
-from upriver.workspace import BUCKETS
+from upriver.workspace.arguments import BUCKETS
 
 From = Annotated[str, Query(alias="from", description="Without a zone, a time is in the device's.")]
 Reason = Annotated[str, Query(description="Why. The log keeps it.")]

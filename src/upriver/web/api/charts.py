@@ -11,7 +11,8 @@ from upriver.api.status.overview import Overview
 from upriver.web.api.routing import AsOf, Device, From, Stack, Until, api_router
 from upriver.web.api.worded import WordedChart, WordedPreview
 from upriver.web.workspaces import Workspaces
-from upriver.workspace import BUCKETS, Workspace
+from upriver.workspace import Workspace
+from upriver.workspace.arguments import BUCKETS
 
 Channels = Annotated[list[str], Query(default_factory=list, examples=[["water_temp"]])]
 Through = Annotated[str | None, Query(description="The end of the range, included.")]

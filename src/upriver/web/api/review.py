@@ -18,7 +18,8 @@ from upriver.web.api.worded import WordedChange, WordedChart
 from upriver.web.rule_words import RuleWording, word_rule
 from upriver.web.wording import channel_title
 from upriver.web.workspaces import Workspaces
-from upriver.workspace import BUCKETS, Workspace, engine_of
+from upriver.workspace import Workspace, engine_of
+from upriver.workspace.arguments import BUCKETS
 
 Adjust = dict[str, Any] | list[dict[str, Any]] | None
 Reason = Annotated[str | None, Query(description="Why. The log keeps it.")]
