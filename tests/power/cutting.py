@@ -95,11 +95,17 @@ class Trial:
         other._take(self.disk.without_syncs(re.compile(pattern).fullmatch))
         return other
 
-    def run(self, most, seed, *, stops_at_loss=False):
-        """Makes cuts until they have left `most` different states, or no new one comes."""
+    def run(self, most, seed, *, stops_at_loss=False, at_every_point=False):
+        """Makes cuts until they have left `most` different states, or no new one comes.
+
+        With `at_every_point`, it goes on until each point has had a cut too.
+        """
         outcome, random, checked, repeats = Outcome(), Random(seed), set(), 0
         for cut in self._cuts(random):
-            if len(outcome.states) >= most or repeats > len(FATES) * len(self.points):
+            is_covered = not at_every_point or len(outcome.points) == len(self.points)
+            if (len(outcome.states) >= most and is_covered) or repeats > len(FATES) * len(
+                self.points
+            ):
                 break
             tree = self.disk.left(*cut, random)
             state = _identity(tree)

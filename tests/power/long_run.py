@@ -20,18 +20,18 @@ _SHARES = {
     **dict.fromkeys(["init", "small-state"], 1),
 }
 _LOSSES_SHOWN = 3  # of each scenario
-_ROW = "{:<16}{:>8}{:>8}{:>8}{:>8}{:>9}"
+_ROW = "{:<20}{:>8}{:>8}{:>8}{:>9}"
 
 
 def cut_scenario(name, cuts, seed):
     began = time.monotonic()
     with trials() as trial_of:
         trial = trial_of(SCENARIOS[name])
-        outcome = trial.run(cuts, seed)
+        outcome = trial.run(cuts, seed, at_every_point=True)
     for loss, tree in outcome.losses[:_LOSSES_SHOWN]:
         write_tree(tree, folder := Path(tempfile.mkdtemp(prefix="power-cut-")))
         print(f"{loss}What the cut left is in {folder}\n", file=sys.stderr)
-    counts = len(trial.points), len(outcome.points), len(outcome.states), len(outcome.losses)
+    counts = len(outcome.points), len(outcome.states), len(outcome.losses)
     return *counts, round(time.monotonic() - began)
 
 
@@ -45,7 +45,7 @@ def main():
     shares = {name: _SHARES.get(name, 2) for name in options.only or SCENARIOS}
     quotas = {name: -(-options.cuts * n // sum(shares.values())) for name, n in shares.items()}
 
-    print(_ROW.format("scenario", "points", "visited", "cuts", "losses", "seconds"), flush=True)
+    print(_ROW.format("scenario", "points", "cuts", "losses", "seconds"), flush=True)
     with ProcessPoolExecutor(options.processes, multiprocessing.get_context("spawn")) as pool:
         jobs = {
             name: pool.submit(cut_scenario, name, n, options.seed) for name, n in quotas.items()
@@ -54,7 +54,7 @@ def main():
             print(_ROW.format(name, *job.result()), flush=True)
     totals = [*map(sum, zip(*(job.result() for job in jobs.values()), strict=True))]
     print(_ROW.format("all", *totals))
-    _, _, cuts, losses, _ = totals
+    _, cuts, losses, _ = totals
     if losses or cuts < options.cuts:
         sys.exit(f"{losses} losses in {cuts} different cuts, of the {options.cuts} asked for")
 

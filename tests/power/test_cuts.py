@@ -58,6 +58,7 @@ def test_nothing_acknowledged_is_lost(trial, name):
         ("parquet", "parquet/_steps", "the bookmark is ahead"),
         ("iceberg", "iceberg", "lost or half done"),
         ("git", "raw.git.*", "invalid sha1 pointer"),
+        ("ird", "shared/shakemaps/.*part", "a torn layer"),
         ("winddb", "www/.*part", "lost or half done"),
     ],
 )

@@ -59,6 +59,29 @@ def test_ird_is_told_of_each_grid_once(ird, cli, workspace, sample_grid, write):
     assert [key.split("/")[2] for key in ird.events] == ["initial", "corrected"]
 
 
+@pytest.mark.parametrize("then", ["nothing", "withdrawn", "revised"])
+def test_an_event_whose_answer_was_lost_is_still_followed(ird, cli, workspace, write, then):
+    def answer_is_lost(request):
+        reply = Ird.answer(ird, request)
+        return (504, b"", ()) if request.path.endswith("/earthquake/") else reply
+
+    first, revised = grid_xml(GRID), grid_xml([[8, 8], [8, 8]])
+    workspace.ingest(write(first), "bmkg")
+    ird.answer = answer_is_lost
+    cli("publish", "ird", code=1)
+    assert [*ird.analysed.values()] == [first]
+
+    del ird.answer
+    if then == "withdrawn":
+        workspace.hazard_withdraw("quake", reason="a false alarm")
+    elif then == "revised":
+        workspace.ingest(write(revised), "bmkg")
+    assert "1 layer" in cli("publish", "ird").out
+    expected = {"nothing": [first], "withdrawn": [], "revised": [revised]}
+    assert [*ird.analysed.values()] == expected[then]
+    assert "every layer" in cli("publish", "ird").out
+
+
 def test_a_grid_that_ird_puts_back_is_sent_again(ird, cli, workspace, write):
     workspace.ingest(write(grid_xml(GRID)), "bmkg")
     cli("publish", "ird")

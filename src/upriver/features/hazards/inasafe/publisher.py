@@ -33,6 +33,7 @@ GRID = "grid.xml"  # IRD reads it from beside an earthquake's layer, and takes n
 
 _FOLDERS = {EARTHQUAKE: "shakemaps", FLOOD: "floodmaps", ASH: "ashmaps"}
 _REMOVED = "removed"  # the folder for copies of what is deleted from IRD
+_UNANSWERED = -1  # in place of a grid's date, until IRD has confirmed a new event
 _ONE_REGION = "not sent, since IRD holds one flood for each hour; choose a region with `device`"
 _ASH_STAYS = "it is withdrawn, but IRD's API cannot delete an ash fall; delete it in IRD's admin"
 
@@ -119,7 +120,11 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
                 for place, each in due.items():
                     if context.stopping.is_set():
                         break
-                    before = told.get(place)
+                    if place not in told:
+                        # IRD may take it without our hearing so, and a withdrawal must reach it.
+                        told[place] = [each.layer.id, _UNANSWERED]
+                        context.remember(told)
+                    before = told[place]
                     try:
                         if place in unwanted:
                             self._remove(session, each)
@@ -136,7 +141,7 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
 
     def _is_due(self, placed: _Placed, told: dict[str, list[int]]) -> bool:
         sent, dated, *outdated = told.get(placed.place, (0, 0))
-        if sent != placed.layer.id or outdated:
+        if sent != placed.layer.id or outdated or dated == _UNANSWERED:
             return True
         # Release 0.1.0 wrote no grid, so IRD could not analyse what it was told of.
         is_earthquake = placed.layer.facts["hazard"] == EARTHQUAKE
