@@ -92,6 +92,19 @@ def test_every_version_is_kept_and_comcats_choice_counts(usgs, workspace, sample
     assert (len(usgs.requests), len(workspace.log())) == (2, commits)
 
 
+def test_a_grid_as_large_as_the_real_ones_is_downloaded(usgs, monkeypatch):
+    limits, fetch = set(), collector.fetch
+
+    def noting_the_limit(url, headers, most, *others, **options):
+        limits.add(most)
+        return fetch(url, headers, most, *others, **options)
+
+    monkeypatch.setattr(collector, "fetch", noting_the_limit)
+    usgs.shakemap("us1", grid_xml(WEAK, id="us1"))
+    assert usgs.poll() == {"us1": 10}
+    assert min(limits) >= 81_829_155  # a version of us10008e3k
+
+
 def test_a_map_is_superseded_outweighed_and_deleted(usgs, workspace, cli):
     usgs.shakemap("us1", grid_xml(WEAK, id="us1"))
     assert usgs.poll() == {"us1": 10}

@@ -17,10 +17,10 @@ from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import XMLParser
 
+from upriver.features.hazards.limits import LARGEST_INPUT
 from upriver.model.documents import TOO_DEEP, check_marks, check_tree
 from upriver.model.errors import InputError
 
-LARGEST_INPUT = 256 * 2**20
 MOST_XML_ELEMENTS = 10_000
 MOST_JSON_VALUES = 20_000_000
 LONGEST_NAME = 150  # bytes, which leaves room for a time in a folder's name

@@ -13,10 +13,11 @@ from pydantic import BaseModel, Field, StrictInt, TypeAdapter, field_validator
 from upriver.clients.endpoints import web_url
 from upriver.collect.collector import FileCollectorSettings, Sink
 from upriver.collect.feeds import FeedError
-from upriver.collect.http_poll import LARGEST_REPLY, fetch
+from upriver.collect.http_poll import fetch
 from upriver.collect.polling import Interval, PollingCollector, PollSettings
 from upriver.features.hazards.comcat.documents import ProductContent, Quake, SummaryFeed
 from upriver.features.hazards.events.inputs import digest
+from upriver.features.hazards.limits import LARGEST_INPUT
 from upriver.model.errors import InputError
 from upriver.model.rules import Duration, Number
 from upriver.model.times import DAY, HOUR, MINUTE
@@ -33,7 +34,7 @@ class ComCatSettings(FileCollectorSettings, PollSettings):
     region: Annotated[list[Number], Field(min_length=4, max_length=4)] | None = None
     follow: Duration = 30 * DAY
     timeout: Interval = 5 * MINUTE
-    max_size: Annotated[StrictInt, Field(ge=1)] = LARGEST_REPLY
+    max_size: Annotated[StrictInt, Field(ge=1)] = LARGEST_INPUT  # Real grids reach 82 MB.
 
     @property
     def feed(self) -> str:

@@ -26,6 +26,7 @@ from upriver.features.hazards.events.inputs import (
     settings_for,
 )
 from upriver.features.hazards.exposure_files import parts_of
+from upriver.features.hazards.limits import LARGEST_INPUT
 from upriver.features.hazards.rules import ANALYSIS_KEYS, EXPOSURE_FILES, HazardsRule
 from upriver.model.commits import Json
 from upriver.model.errors import InputError, UpriverError
@@ -110,7 +111,6 @@ def blank_layer(engine: Engine, source: LayerInput) -> NewProduct:
 def convert(engine: Engine, source: LayerInput) -> NewProduct:
     """Makes a layer from a stored file. A dry reply or a ComCat detail gives only facts."""
     made, blocks, size = blank_layer(engine, source), [], 0
-    from upriver.features.hazards.analysis.inputs import LARGEST_INPUT
 
     with engine.snapshot() as snapshot:
         numbers = [snapshot.record(part["record"]).number for part in made.lineage["records"]]
