@@ -28,6 +28,24 @@ def test_a_library_that_is_entered_at_two_modules_loads(write, tmp_path):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+WITH_THE_HOOK_SEEN = """
+import importlib
+from upriver.service import imports
+seen = []
+imports._in_turns = lambda load: lambda name, *a, **k: seen.append(name) or load(name, *a, **k)
+imports.import_in_turns()
+import colorsys
+importlib.import_module("graphlib")
+print(*{"colorsys", "graphlib"} - {*seen}, end="")
+"""
+
+
+def test_this_python_sends_every_import_through_the_private_hook():
+    command = [sys.executable, "-c", WITH_THE_HOOK_SEEN]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("", ""), "service/imports.py needs another hook"
+
+
 # The finder stands for a thread that makes a statement at each step of another's import.
 STATEMENTS_MEANWHILE = """
 import sys

@@ -15,7 +15,6 @@ from pydantic import (
 )
 
 from upriver import registries
-from upriver.model.backtracking import repeats_a_choice
 from upriver.model.errors import InputError
 from upriver.model.keys import Keys
 from upriver.model.labels import KeyLabel, labelled, rare
@@ -70,6 +69,9 @@ def _encoding(text: str) -> str:
 
 
 def _pattern(text: str) -> str:
+    # It uses a private part of `re`, so nothing but patterns may depend on it.
+    from upriver.model.backtracking import repeats_a_choice
+
     text = re.sub(r"\(\?<(?=\w)", "(?P<", text)  # as other languages spell a name
     try:
         has_names, may_hang = bool(re.compile(text).groupindex), repeats_a_choice(text)

@@ -10,8 +10,8 @@ import sys
 import threading
 from collections.abc import Callable
 from functools import cache, wraps
-from typing import Any
 
+_LOADER = "_find_and_load"
 _PATIENCE_SECONDS = 60  # A module that is loading might wait for a thread that imports.
 
 
@@ -19,20 +19,22 @@ _PATIENCE_SECONDS = 60  # A module that is loading might wait for a thread that 
 def import_in_turns() -> None:
     """Makes the whole process do so from now on. Modules that are loaded cost nothing more."""
     # Every first import comes through this function. Python has no public hook around it.
-    machinery: Any = sys.modules["_frozen_importlib"]
-    machinery._find_and_load = _in_turns(machinery._find_and_load)  # noqa: SLF001
+    # On a Python that lacks it, the service still runs, and tests/service/test_imports.py fails.
+    machinery = sys.modules.get("_frozen_importlib")
+    if load := getattr(machinery, _LOADER, None):
+        setattr(machinery, _LOADER, _in_turns(load))
 
 
-def _in_turns(load: Callable[[str, object], object]) -> Callable[[str, object], object]:
+def _in_turns(load: Callable[..., object]) -> Callable[..., object]:
     turn = threading.RLock()
 
     @wraps(load)
-    def load_in_turn(name: str, importer: object) -> object:
+    def load_in_turn(name: str, *arguments: object, **options: object) -> object:
         if name in sys.modules:  # as when `import_module` asks again
-            return load(name, importer)
+            return load(name, *arguments, **options)
         has_turn = turn.acquire(timeout=_PATIENCE_SECONDS)
         try:
-            return load(name, importer)
+            return load(name, *arguments, **options)
         finally:
             if has_turn:
                 turn.release()

@@ -85,18 +85,22 @@ class Relation:
         return f"t.{self.quote(column)}"
 
     def _as_text(self, column: str) -> str:
-        from sqlalchemy import types
-
         name = self.name(column)
         if self.kind != "mysql":
             return name if self.kind == "sqlite" else f"CAST({name} AS text)"
         if self._type_is(column, "mysql", "TIMESTAMP"):
             return f"CONCAT({name}, '{_UTC}')"
-        if isinstance(self.types[column], types._Binary):  # noqa: SLF001
+        if self.is_binary(column):
             return f"HEX({name})"
         # MySQL would write only six of a FLOAT's digits.
         widened = {"FLOAT": " + 0e0", "BIT": " + 0"}.get(type(self.types[column]).__name__, "")
         return f"CAST({name}{widened} AS CHAR)"
+
+    def is_binary(self, column: str) -> bool:
+        try:
+            return self.types[column].python_type is bytes
+        except NotImplementedError:  # for a type that SQLAlchemy does not know
+            return False
 
     def _type_is(self, column: str, kind: str, name: str) -> bool:
         return (self.kind, type(self.types[column]).__name__) == (kind, name)
@@ -120,8 +124,12 @@ class SqlTable:
 
         relation = self._relation
         relation.refresh(fully=fully)
-        no_readings = (types.DateTime, types.Date, types.Time, types.Uuid, types._Binary)  # noqa: SLF001
-        passive = [name for name, kind in relation.types.items() if isinstance(kind, no_readings)]
+        no_readings = (types.DateTime, types.Date, types.Time, types.Uuid)
+        passive = [
+            name
+            for name, kind in relation.types.items()
+            if isinstance(kind, no_readings) or relation.is_binary(name)
+        ]
         self.layout = lay_out(self._settings, relation.names, relation.primary, passive)
         self.is_indexed = relation.is_view or self.layout.time in relation.indexed
 
