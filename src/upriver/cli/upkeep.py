@@ -146,11 +146,11 @@ def _show_component(part: "Component") -> None:
     if part.messages:
         is_behind = part.age_seconds > 1 and part.state != "stopped"
         age = f" as of {part.age_seconds} s ago" if is_behind else ""
-        facts.append(f"{part.messages} messages{age}, the last at {part.last_message}")
+        facts.append(f"{plural(part.messages, 'message')}{age}, the last at {part.last_message}")
     if part.lost:
         facts.append(f"{part.lost} lost")
     if part.restarts:
-        facts.append(f"restarted {part.restarts} times")
+        facts.append(f"restarted {plural(part.restarts, 'time')}")
     show(f"{name}: {', '.join(facts)}")
     if part.warning:
         show(f"  warning: {part.warning}")

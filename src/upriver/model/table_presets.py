@@ -7,7 +7,7 @@ from typing import Any
 from upriver import registries
 from upriver.model.registry import Registry
 
-PLAIN_FORMAT = "sql"
+SQL_FORMAT = "sql"
 
 
 @dataclass(frozen=True)
@@ -43,3 +43,8 @@ _NO_PRESET = TablePreset({})
 def preset_named(name: str | None) -> TablePreset:
     """Returns a preset. For None or an unknown name, returns one that knows nothing."""
     return PRESETS[name] if name and name in PRESETS else _NO_PRESET
+
+
+def is_table_format(name: str) -> bool:
+    """Tells whether a collector's format is one for the rows of a database."""
+    return name == SQL_FORMAT or preset_named(name).has_own_format

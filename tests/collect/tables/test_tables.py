@@ -193,6 +193,8 @@ def test_times_without_a_zone_wait_for_one(workspace, sqlite):
         "11:00",
         "18:00",
     ]
+    sqlite.execute("UPDATE samples SET level = 4.5 WHERE level = 4")  # for a later connection
+    collect(workspace)
     assert (
         workspace.status().partly_decoded[0].skipped[0].cause
         == "the time occurs twice in America/New_York"
@@ -206,7 +208,8 @@ def test_times_without_a_zone_wait_for_one(workspace, sqlite):
             "until": "2024-11-03 02:00",
         }
     )
-    assert column(workspace, "a", "level") == [0, 1, 2, 3, 4]
+    assert column(workspace, "a", "level") == [0, 1, 2, 3, 4.5]
+    assert workspace.status().partly_decoded == []
 
 
 @pytest.mark.parametrize(

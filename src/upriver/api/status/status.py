@@ -25,6 +25,7 @@ from upriver.model.products import ProductStatus
 from upriver.model.progress import Progress
 from upriver.model.records import Stream
 from upriver.model.rows import Column
+from upriver.model.table_presets import is_table_format
 
 _LISTED = 20
 
@@ -109,13 +110,15 @@ def product_status(snapshot: Snapshot) -> ProductStatus:
 def _streams_to_report(snapshot: Snapshot) -> list[Stream]:
     """Lists the streams that were not read whole.
 
-    Of a collector's connections, those are its latest and any that failed.
+    Of a collector's connections, those are its latest and any that failed. A database's rows
+    are read only once, so those that any connection skipped are still missing.
     """
     troubled = [*map(snapshot.stream, snapshot.troubled_streams())]
     if not any(stream.format for stream in troubled):
         return troubled
     latest = {(s.collector, s.name, s.format): s.id for s in snapshot.streams() if s.last_record}
     chosen = {*latest.values(), *(decoding.stream for decoding in snapshot.failed_decodings())}
+    chosen |= {s.id for s in troubled if s.format and is_table_format(s.format)}
     return [s for s in troubled if not s.format or (s.last_record and s.id in chosen)]
 
 

@@ -7,13 +7,13 @@ from pydantic import AfterValidator, BeforeValidator, model_validator
 from upriver.collect.polling import Interval, PollSettings
 from upriver.model.errors import InputError, nearest_or_all
 from upriver.model.rules import Name, Names, listed
-from upriver.model.table_presets import PLAIN_FORMAT, PRESETS, preset_named
+from upriver.model.table_presets import PRESETS, SQL_FORMAT, is_table_format, preset_named
 from upriver.model.times import SECOND
 
 
 def _table_format(name: str) -> str:
-    if name != PLAIN_FORMAT and not preset_named(name).has_own_format:
-        known = [PLAIN_FORMAT, *(own for own in PRESETS if PRESETS[own].has_own_format)]
+    if not is_table_format(name):
+        known = [SQL_FORMAT, *(own for own in PRESETS if PRESETS[own].has_own_format)]
         raise InputError(f"a table's format is {' or '.join(map(repr, known))}, not {name!r}")
     return name
 
@@ -22,7 +22,7 @@ class TableSettings(PollSettings):
     """The settings of any collector that follows a table."""
 
     every: Interval = 10 * SECOND
-    format: Annotated[str, AfterValidator(_table_format)] = PLAIN_FORMAT
+    format: Annotated[str, AfterValidator(_table_format)] = SQL_FORMAT
     preset: str | None = None
     table: Name
     time_column: Name
@@ -47,7 +47,7 @@ class TableSettings(PollSettings):
             if str(preset) not in PRESETS:
                 hint = nearest_or_all(str(preset), PRESETS)
                 raise InputError(f"there is no preset {preset!r}{hint}")
-            format = preset if PRESETS[preset].has_own_format else PLAIN_FORMAT
+            format = preset if PRESETS[preset].has_own_format else SQL_FORMAT
             keys = {"format": format, **PRESETS[preset].keys, **keys, "preset": preset}
         # Rows that name no device of their own go to `device`.
         if keys.get("device_column"):
