@@ -163,8 +163,7 @@ class Inbox:
                 file.write(overlap.completion)
                 sent.seek(overlap.skip)
                 shutil.copyfileobj(sent, file)
-                file.flush()
-                os.fsync(file.fileno())
+            sync_file(target)
             remove_durably(self._appending)
             if target.stat().st_size:
                 self._deliver(target, self.name_of(target))

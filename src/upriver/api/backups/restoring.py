@@ -15,7 +15,7 @@ from upriver.engine.backup_source import check_restored
 from upriver.engine.engine import Engine
 from upriver.engine.folder import SETTINGS, STORE, PathName
 from upriver.model.errors import InputError, NotFoundError
-from upriver.model.files import local_path, make_folder, sync_folder
+from upriver.model.files import local_path, make_folder, sync_file, sync_folder
 from upriver.model.keys import parse_keys
 from upriver.model.progress import Progress, silent
 from upriver.model.times import SECOND, format_time
@@ -99,8 +99,7 @@ def unpack(series: BackupSeries, manifest: Manifest, folder: Path, progress: Pro
             for digest in digests:
                 progress("Restoring", done, len(manifest.files))
                 file.write(series.read_piece(digest))
-            file.flush()
-            os.fsync(file.fileno())
+        sync_file(folder / name)
     for parent in {(folder / name).parent for name in manifest.files}:
         sync_folder(parent)
     return check_restored(folder, progress)

@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from upriver.model import computer_clock
 from upriver.model.errors import InputError
-from upriver.model.files import make_folder
+from upriver.model.files import make_folder, write_whole
 from upriver.model.locks import locked
 from upriver.model.times import format_time
 
@@ -78,8 +78,7 @@ class Component:
         """
         path = _path(store_folder, self.name, _SINGLE_RUN if is_single_run else ".json")
         with suppress(OSError):
-            (unfinished := path.with_suffix(".part")).write_text(json.dumps(asdict(self)))
-            unfinished.replace(path)
+            write_whole(path, json.dumps(asdict(self)).encode())
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """A device's table in a package, and what the metadata must say of each column."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from upriver.api.query.plain import plain_batches, plain_layout
 from upriver.engine.meaning.channels import Channel
 from upriver.model.clocks import NANOSECONDS
 from upriver.model.errors import InputError
+from upriver.model.files import sync_file
 from upriver.model.meaning import Meaning
 from upriver.model.notes import SEPARATOR
 from upriver.model.spans import Span
@@ -94,8 +94,7 @@ def write_table(path: Path, query: Query, *, with_codes: bool) -> PackageTable:
             safe.write_csv(
                 file, include_header=False, null_value=MISSING, datetime_format=time_format
             )
-        file.flush()
-        os.fsync(file.fileno())
+    sync_file(path)
     return table
 
 
