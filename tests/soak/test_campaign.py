@@ -35,6 +35,7 @@ def test_nothing_acknowledged_is_lost_or_doubled(installation):
     for kill in range(KILLS):
         if kill % 10 == 0:
             installation.quake(kill // 10)
+            print(f"{kill} kills by {time.strftime('%X')}", flush=True)
         # Most kills come in the thick of work; some while it starts and recovers.
         if kill % 8 != 6:
             advances(installation.senders[kill % 5])
