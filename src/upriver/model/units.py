@@ -18,8 +18,8 @@ from upriver.model.readings import JSON_MARK
 DIGITS = 13  # More would only show the noise of floating-point arithmetic.
 
 _SPELLINGS = (
-    (r"^(Â?[°º]|o|deg(rees?|\.)?)? ?_?C(elsius)?$", "degC"),
-    (r"^(Â?[°º]|o|deg(rees?|\.)?)? ?_?F(ahrenheit)?$", "degF"),
+    (r"^((Â?[°º˚]|['o]|deg(rees?|\.)?|grad)? ?_?C(elsius)?|℃|C°)$", "degC"),
+    (r"^((Â?[°º˚]|['o]|deg(rees?|\.)?)? ?_?F(ahrenheit)?|℉)$", "degF"),
     (r"^(deg(rees?)?[ _]?(from N|true|T)?|[°º]T?|grad(en)?)$", "degree"),
     (r"^(volts?|vdc)$", "volt"),
     (r"^m(illi)?volts?$", "millivolt"),

@@ -8,6 +8,7 @@ from itertools import zip_longest
 
 from upriver.decode.table import dates, numbers
 from upriver.decode.table.rows import WHITESPACE
+from upriver.decode.table.unit_words import is_unit
 
 JUDGED_CELLS = 24  # of a row, since a very wide one shows no more than its start
 DATA_TYPE = "double|float|integer|string"  # These stand where units do.
@@ -19,13 +20,7 @@ _UNIT = re.compile(
     r"grad( ?c)?|celsius|fahrenheit|kelvin|percent|prozent|met(er|re)s?|knots|kts|mph|mb|dbar|cfs",
     re.I,
 )
-# These may be names too, so they count only in the row below the names.
-_WORDY_UNIT = re.compile(
-    r"rad(ians?)?|cfs|cms|cumecs?|kn|kts?|knots?|[mk]ph|(milli|centi)?met(er|re)s?|feet|inch(es)?|"
-    r"celsius|fahrenheit|kelvin|o[cf]|percent|d?bar|mb|(in|mm) ?hg|[mc]?m ?h2o|[km]?wh?|m?a|hz|rfu|"
-    r"[a-zµ]{1,5}([*· ][a-z]{1,4}(-?\d)?){0,3}[*· ][a-z]{1,4}-\d",  # such as W m-2
-    re.I,
-)
+_MORE_OFTEN_A_NAME = re.compile(r"min|count|index|day|month|year|hour|minute|[prn]h|[dhnt]", re.I)
 
 
 @dataclass
@@ -92,10 +87,13 @@ def is_value(cell: str) -> bool:
 
 def looks_like_units(cells: list[str], *, is_below_names: bool = False) -> bool:
     filled = [cell for cell in cells if cell]
-    units = [
-        c for c in filled if _UNIT.fullmatch(c) or (is_below_names and _WORDY_UNIT.fullmatch(c))
-    ]
+    units = [c for c in filled if _UNIT.fullmatch(c) or (is_below_names and _is_wordy_unit(c))]
     return 2 * len(units) >= max(len(filled), 1)
+
+
+def _is_wordy_unit(cell: str) -> bool:
+    """Tells whether a cell is a unit that could also be a name, so it counts only below names."""
+    return is_unit(cell, is_bare=True) and not _MORE_OFTEN_A_NAME.fullmatch(cell)
 
 
 def is_digits(cell: str) -> bool:

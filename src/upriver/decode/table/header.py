@@ -1,6 +1,7 @@
 """Reads the names and units above a table's rows."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, repeat, zip_longest
@@ -9,7 +10,7 @@ from statistics import median
 from upriver.decode.table import aligned, dates, numbers
 from upriver.decode.table.found import FoundTable, Row, is_value, looks_like_units, usual_width
 from upriver.decode.table.labels import is_only_a_unit
-from upriver.decode.table.layout import Header
+from upriver.decode.table.layout import Header, Label, Shape
 from upriver.decode.table.listed import listed_names
 from upriver.decode.table.time_names import TIME_NAME
 from upriver.model.commits import Json
@@ -18,6 +19,7 @@ from upriver.model.errors import InputError
 TRAILING_WORD = "qualifier"  # the column of the words that follow some rows' numbers
 _RULE = re.compile(r"[-=_*#; ]*")  # a line that is only drawn
 _IN_PLACE_OF_UNIT = re.compile(r"flag( code)?|see legend", re.I)
+_NEVER_OF_TIME = re.compile(r"(°|deg ?)[CF]|%|[hk]Pa|mbar|m/s|[mµu]g/L|[mµu]S/cm|m?V|cm|ft", re.I)
 
 
 class NoHeaderError(InputError):
@@ -87,12 +89,26 @@ def with_names_above(header: Header, found: FoundTable) -> Header:
 
 
 def with_spanning_groups(header: Header) -> Header:
-    """Gives a column that is named only by its unit the heading that starts to its left."""
-    groups = [*header.groups]
+    """Gives a column the heading to its left, if its name repeats or is only a unit."""
+    groups, counts = [*header.groups], Counter(header.names)
     for place, name in enumerate(header.names[: len(groups)]):
-        if place and not groups[place] and is_only_a_unit(name):
+        if place and not groups[place] and (is_only_a_unit(name) or (name and counts[name] > 1)):
             groups[place] = groups[place - 1]
     return header.model_copy(update={"groups": groups})
+
+
+def refuse_shifted_units(header: Header, labels: Sequence[Label], shape: Shape) -> None:
+    """Raises if the row of units has one such as °C under a column of the time."""
+    for label, name, unit in zip(labels, header.names, header.units, strict=False):
+        if label.key in shape.clock.columns and _NEVER_OF_TIME.fullmatch(unit.strip("()[]")):
+            raise InputError(
+                f"the unit {unit} stands under {name!r}, so the units may be out of line",
+                line=header.lines[-1] if header.lines else None,
+                code="units_do_not_fit",
+                advice="leave the units out with {choices}, and give them with {units}",
+                setting="header_rows",
+                choices=[header.lines[:1]],
+            )
 
 
 def _units_above(found: FoundTable, width: int) -> list[str]:

@@ -10,45 +10,31 @@ from upriver.decode.table.clock import SINCE
 from upriver.decode.table.found import DATA_TYPE
 from upriver.decode.table.layout import Label
 from upriver.decode.table.time_names import SIX_DIGITS
+from upriver.decode.table.unit_words import as_symbol, is_unit
 
-# `Temp (°C)`, also with a serial number after it; `Temp, °C`; or `°C Soil Temperature`.
-_UNIT_IN_NAME = re.compile(
-    r".+?[ _]?[(\[（]([^()\[\]]*[^()\[\]\d,\s][^()\[\]]*)[)\]）](?: \(\d+\))?"
-    r"|[^,]+, (\S{1,8})|(\S*[°%/]\S*) .+"
-)
+_IN_BRACKETS = re.compile(r"[(\[{（]((?:[^()\[\]{}（）]|\([^()]*\))+)[)\]}）]")
 # Symbols that need no brackets: `Temp °C`, `p in hPa`, `kPa Pressure`. `10 cm` is a depth.
 _SYMBOL = (
     r"°[CF]|℃|%|[hk]Pa|mbar|mV|[mc]m|k?m/[sh]|[µμum]S/cm|[µμum]g/[lL]|W/m[²2]|m³/s|l/s|pp[mb]|"
     r"[NF][TN]U"
 )
 _BARE_UNIT = re.compile(rf".*[^\d\s] ({_SYMBOL})|(?!%)({_SYMBOL}) \D+")
+_BESIDE_NAME = re.compile(r".+, ([^,]+)|(\S*[°%/]\S*) .+")  # `Temp, °C` or `°C Soil Temperature`
 _SERIAL_AFTER_UNIT = re.compile(r"(?<=[)\]]),? ((LGR|SEN) S/N|#\d{5}).*")
-# What else stands in brackets: a height or depth, a statistic, or which of several sensors it is.
-_NO_UNIT = re.compile(
-    r"-?(?!0[.,]0*1 ?c?m)[\d.,]+ ?(c?m|ft)|avg|average|mean|median|max(imum)?|minimum|sum|total|"
-    r"std(ev)?|raw|[xy]|(sensor|probe|port|ch|channel) ?\d+|[a-z]{3,}/%|.*=.*|[a-z]{4,} \d+|"
-    r"(?-i:US|CN|EU|No)|calc|corr|obs|sim|name|mode|flag|code|air|top|low|high|left|out|old|new",
-    re.I,
+# After a unit, these make a column say something about the readings: `Temp (°C) Flag`.
+_ABOUT_READINGS = re.compile(
+    r"[)\]][\W_]*(flags?|q[ac]|quality|code|status|count|date|time|symbol|grade)\b", re.I
 )
-# A long word is a unit only if it is known as one. Symbols are short, or have signs and digits.
-_WORDS = re.compile(r"([^\W\d_]{5}|[a-z]{3,}_)[^\W\d]*( [^\W\d]+| ?#)*", re.I)
-_UNIT_WORD = re.compile(
-    r"met(er|re|ro|ri)|mètre|lit(er|re|ro)|gram|inch|feet|foot|yard|mile|knot|noeud|nudo|deg|gra[du]|"
-    r"stup|celsius|fahrenheit|kelvin|centigr|per ?cent|prozent|procent|porcent|volt|amp|watt|joule|"
-    r"ohm|pascal|bars?$|hertz|siemens|mol|mho|second|sekund|segund|minut|hour|day|week|month|year|"
-    r"count|puls|tips|step|unit|ratio|fraction|index|radian|lumen|lux|cumec|gallon|ton|pound|okta|"
-    r"beaufort|decibel|langley|h2o|hg|part|einstein|dimensionless|^m(asl|amsl|btoc|aod|ahd)",
-    re.I,
-)
-# So are capitals, which more often name a gas, a method or a place: `NOx(GT)`, `Sensor (O3)`.
-_CAPITALS = re.compile(r"([A-Z][a-z]?\d?){2,6}|[HNO]\d|as [A-Z]\w*")
-_UNIT_IN_CAPITALS = re.compile(
-    r"[NFJ][TNA]R?U|[RQ][FS]U|PSU|PSS|PP[MBT]V?|PSI[AGD]?|[CF][FMP]S|CF[MD]|[GLR]P[MHDS]|M[GL]D|"
-    r"[MK][PM]H|MPS|K[TN]S?|[MCKNU]M|FT|IN|[MK]?[GL]|[MD]B[AMCZ]?|[HKM]PA|PA|ATM|TORR|[KMG]?HZ|"
-    r"[KMG]?(WH?|VA?R?H?|AH?|J)|V[AD]C|[MUK]?S|RH|VWC|SEC|MIN|HRS?|DU|AU|SU|AF|LBS?|LX|CP[MS]|MPN|"
-    r"CFU|PCT|AQI|PPFD|O[CF]|[CKM]?M[23]S?|WM2|[UM]G(L|M3)|[UM]SCM|MWS|MSL",
-    re.I,
-)
+# Symbols that also stand for a side, a sensor or a statistic, with the names where they do.
+_NOT_AFTER = {
+    r"in|min": r"temp|hum|\brh|dew|speed|volt|batt|co2",
+    r"min": r"press|baro|level|flow|wind",
+    r"A": r"^(?!.*(curr|amp|strom|corr?[ie]ente|courant|\bi))",
+    r"N": r"^(?!.*(force|load|tension|thrust))",
+    r"[SW]": r"\b(lat|lon)|wind|veloc|sul[fp]",
+    r"[CFK]": r"^(?!.*temp).*(phase|current|carbon|fluori|potass|kalium)",
+    r"0[.,]0*1 ?c?m": r"temp|moist|[sv]wc",
+}
 _COUNTER = re.compile(r"|Unnamed: 0|Line ?#|Scan No|Property")  # as a first column's name
 
 
@@ -75,7 +61,10 @@ def plain_labels(names: Sequence[str], units: Sequence[str] = ()) -> list[Label]
 def _named(index: int, name: str, below: str) -> tuple[str, str, bool]:
     """Returns a column's name, its unit, and whether it only counts the rows."""
     name, below = clean_name(name), clean_name(below)
-    unit = re.sub(r"^[(\[] ?(.*?) ?[)\]]$", r"\1", below) or _unit_in(name)
+    unit = re.sub(r"^[(\[] ?(.*?) ?[)\]]$", r"\1", below).rstrip("_")
+    is_caption = index == 0 and re.fullmatch("units?:?|datau", unit, re.I)
+    if not unit or is_caption or (unit.lower() == name.lower() and not is_unit(unit)):
+        unit = _unit_in(name)
     is_counter = name == "#" or (index == 0 and bool(_COUNTER.fullmatch(name)))
     name = name or f"column {index + 1}"
     if SINCE.search(below) or SIX_DIGITS.search(below):
@@ -83,21 +72,35 @@ def _named(index: int, name: str, below: str) -> tuple[str, str, bool]:
     return name, "" if re.fullmatch(f"none|-|{DATA_TYPE}", unit, re.I) else unit, is_counter
 
 
+def units_in_brackets(text: str) -> list[str]:
+    """Returns the units in a text's brackets: `(°C)`, `(in 0.1 mm)`, `[ITS-90, deg C]`."""
+    found = []
+    for inside in _IN_BRACKETS.findall(text):
+        parts = (re.sub(r"^(in|en|em) (?!Hg|H2O)", "", p.strip()) for p in re.split(", |;", inside))
+        found += [*filter(is_unit, parts)][:1]
+    return found
+
+
+def fits(unit: str, name: str) -> bool:
+    """Tells whether a symbol is a unit beside this name. In `Temp (in)` it is not."""
+    doubts = (names for symbol, names in _NOT_AFTER.items() if re.fullmatch(symbol, unit))
+    return not any(re.search(names, name.replace("_", " "), re.I) for names in doubts)
+
+
 def _unit_in(name: str) -> str:
     """Returns the unit in a name, which may stand before a remark: `Temp (°C) (avg)`."""
-    name = _SERIAL_AFTER_UNIT.sub("", name)
-    for _ in range(3):
-        if not (match := _UNIT_IN_NAME.fullmatch(name)):
-            break
-        group = match.lastindex or 0
-        text = match[group]
-        is_code = _CAPITALS.fullmatch(text) and not _UNIT_IN_CAPITALS.fullmatch(text)
-        is_remark = (is_code or _WORDS.fullmatch(text)) and not _UNIT_WORD.search(text)
-        if not (is_remark or _NO_UNIT.fullmatch(text)):
-            return text
-        name = name[: match.start(group)].rstrip(" _,([（")
-    bare = _BARE_UNIT.fullmatch(name)
-    return bare[bare.lastindex or 0] if bare else ""
+    name = _SERIAL_AFTER_UNIT.sub("", name)[:300]
+    if _ABOUT_READINGS.search(name):
+        return ""
+    if weighted := re.search(r"\bdB ?\([ACZ]\)", name):
+        return weighted[0]
+    options = units_in_brackets(name)
+    name = clean_name(_IN_BRACKETS.sub("", name))
+    if (beside := _BESIDE_NAME.fullmatch(name)) and is_unit(beside[1] or beside[2]):
+        options.append(as_symbol(beside[1]) if " " in (beside[1] or "") else beside[1] or beside[2])
+    if bare := _BARE_UNIT.fullmatch(name):
+        options.append(bare[1] or bare[2])
+    return next((unit for unit in options if fits(unit, name)), "")
 
 
 def make_unique(labels: list[Label]) -> list[Label]:

@@ -24,6 +24,7 @@ from upriver.decode.table.other_times import attested_order, earlier_century, fi
 from upriver.decode.table.profile import Profile
 from upriver.decode.table.questions import refuse_mixed_devices
 from upriver.decode.table.time_names import Sample, hinted_order
+from upriver.decode.table.unit_words import is_unit
 from upriver.model import times
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError, nearest
@@ -66,7 +67,11 @@ def find_shape(
         plain[key] = [cell.removeprefix(label).lstrip() for cell in plain[key]]
     roles = {key: _role(cells, settings) for key, cells in plain.items()}
     for key, role in roles.items():
-        if role.unit_in_cells and _are_ids(key, plain[key]) and not settings.is_unchecked:
+        if (
+            role.unit_in_cells
+            and _are_ids(key, plain[key], role.unit_in_cells)
+            and not settings.is_unchecked
+        ):
             role.holds, role.unit_in_cells = "text", None
         role.label_in_cells = labels.get(key)
         role.looks_like_qartod = looks_like_qartod(key, plain[key])
@@ -117,7 +122,7 @@ def find_shape(
             clock.first_year = earlier_century(clock, sample, whole_columns) or clock.first_year
         _sign_hemispheres(shape)
         _rejoin_units(shape, sample)
-        shape.unit_columns = {} if shape.long else _unit_columns(shape, sample)
+        shape.unit_columns = _unit_columns(shape, sample)
 
     columns = {key: pl.Series(sample[key], dtype=pl.String) for key in clock.columns}
     written = clock.read(columns)[0].drop_nulls()
@@ -193,17 +198,22 @@ def _settle_order(
 
 
 def _unit_columns(shape: Shape, sample: Sample) -> dict[str, str]:
-    """Returns the column with each row's unit, for the columns of a wide table that have one."""
+    """Returns the column with each row's unit, for the columns of numbers that have one."""
     keys, found = [*shape.roles], {}
-    measured = [
-        key for key in keys if shape.roles[key].holds == "numbers" and shape.is_channel(key)
-    ]
+    value = shape.long.get("value")
+    numeric = [key for key in keys if shape.roles[key].holds == "numbers" and shape.is_channel(key)]
+    measured = [*numeric, *filter(None, [value])]
     for place, key in enumerate(keys):
-        named = _OF_UNITS.fullmatch(key)
-        if named and looks_like_units([*{*sample[key]}], is_below_names=True):
-            neighbour = measured[0] if len(measured) == 1 else keys[max(place - 1, 0)]
-            if (owner := named["owner"] or neighbour) in measured:
-                found[owner] = key
+        named = _OF_UNITS.fullmatch(key) if key != shape.long.get("unit") else None
+        cells = [*{*sample[key]} - {""}] if named else []
+        are_units = looks_like_units(cells, is_below_names=True) or all(map(is_unit, cells))
+        if named and cells and are_units:
+            is_lone = len(measured) == 1 and not named["owner"]
+            neighbour = measured[0] if is_lone else keys[max(place - 1, 0)]
+            if (owner := named["owner"] if named["owner"] in sample else neighbour) in measured:
+                found.setdefault(owner, key)
+    if value in found:
+        shape.long.setdefault("unit", found.pop(value))
     return found
 
 
@@ -249,12 +259,13 @@ def _labels_in_cells(sample: Sample) -> dict[str, str]:
     return labels
 
 
-def _are_ids(key: str, cells: Sequence[str]) -> bool:
+def _are_ids(key: str, cells: Sequence[str], unit: str) -> bool:
     """Tells an id such as `1111X` from a number with its unit."""
     if len(cells) >= _FEWEST_SAME_IDS and len(set(cells)) == 1 and _PADDED_ID.fullmatch(cells[0]):
         return True
     is_named = IDENTIFIER.search(key) or _OF_CODES.fullmatch(key)
-    return bool(is_named) and all(cell.isalnum() for cell in cells if cell)
+    is_code = not (is_unit(unit) or _POSITION.search(key))
+    return bool(is_named or is_code) and all(cell.isalnum() for cell in cells if cell)
 
 
 def _role(cells: Sequence[str], settings: FormatSettings) -> Role:

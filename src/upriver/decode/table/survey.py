@@ -35,11 +35,13 @@ from upriver.decode.table.found import FoundTable, usual_width
 from upriver.decode.table.header import (
     NoHeaderError,
     read_header,
+    refuse_shifted_units,
     with_names_above,
     with_spanning_groups,
 )
 from upriver.decode.table.labels import clean_name, make_unique, plain_labels
 from upriver.decode.table.layout import Header, Label, Layout, Shape
+from upriver.decode.table.legends import units_above
 from upriver.decode.table.profile import UNKNOWN, Profile
 from upriver.decode.table.rows import WIDE_SPACE, in_columns, part_numbers, split_line, split_rows
 from upriver.decode.table.shape import find_shape
@@ -138,6 +140,7 @@ class TableFormat(Decoder):
 
         table = cls._timed_table(lines, known, settings)
         found, header, keys = table.found, table.header, [*table.sample]
+        labels = make_unique(cls.label(header))
         is_generic = not (cls.signature or settings.is_unchecked)
         if is_joined := is_generic and joins_decimals(found, len(keys), settings.decimal):
             rows = ((row, rejoined(row.cells, len(keys))) for row in found.data)
@@ -150,7 +153,7 @@ class TableFormat(Decoder):
             is_split = not any(doubt(found.data, len(keys)) for doubt in doubts)
         if cls.blank_is_missing and not (is_split or known.columns or settings.is_unchecked):
             questions.refuse_misfit(header.joined or header.names, found.data)
-        above = _declared_by_preamble(table, lines, settings)
+        above = _declared_by_preamble(table, lines, labels, settings)
         if known.multipliers == {"*": 1}:  # The numbers are scaled already.
             above = replace(above, offsets={})
         elif not known.multipliers:
@@ -170,7 +173,7 @@ class TableFormat(Decoder):
         if encoding.name == "cp1252":
             unexplained.refuse_garbled_text([*keys, *header.units], found.data, settings)
         if is_generic:  # A maker's format explains its lines.
-            labels = make_unique(cls.label(header))
+            refuse_shifted_units(header, labels, shape)
             unexplained.account_for_all(
                 found, labels, shape, table.sample, settings, of_objects=cls.rows_are_objects
             )
@@ -338,11 +341,16 @@ def _suggested_names(found: FoundTable) -> list[str] | None:
     return None
 
 
-def _declared_by_preamble(table: _Timed, lines: list[str], settings: FormatSettings) -> Profile:
+def _declared_by_preamble(
+    table: _Timed, lines: list[str], labels: list[Label], settings: FormatSettings
+) -> Profile:
     preamble = table.found.preamble
     if settings.is_unchecked:  # Its owner may have written rules that do the same.
         return Profile(timezone=offset_above(preamble))
     declared = declared_above(preamble, lines, [*table.sample], table.clock.columns)
+    declared = declared.over(
+        Profile(units=units_above(table.found, lines, labels, table.sample, table.clock.columns))
+    )
     if table.clock.yearless and (days := table.clock.parts.get("day_of_year")):
         return replace(declared, start=start_above(preamble, table.sample[days][0]))
     return declared
