@@ -34,21 +34,22 @@ def units_above(
     """Returns the units that a preamble gives the columns of plain numbers that have none."""
     if not found.preamble:
         return {}
-    numeric = [
-        label
-        for label in labels
-        if not (label.skip or label.key in time) and any(map(is_digits, sample[label.key][:50]))
-    ]
-    names = tuple(label.key for label in numeric if not label.unit)
+    firsts = {label.key: [*filter(None, sample[label.key][:50])] for label in labels}
+    channels = [label for label in labels if not (label.skip or label.key in time)]
+    numeric = {label.key for label in channels if any(map(is_digits, firsts[label.key]))}
+    # A column that is blank so far may have numbers further down.
+    names = tuple(c.key for c in channels if not c.unit and (c.key in numeric or not firsts[c.key]))
     bare = [name for name in names if name not in units_in_endings(names)]
     above = [lines[row.line - 1] for row in found.preamble]
-    return units_in_legend(above, bare, is_lone=len(numeric) == 1)
+    return _units_in_legend(above, bare, numeric.pop() if len(numeric) == 1 else None)
 
 
-def units_in_legend(lines: Sequence[str], names: Sequence[str], *, is_lone: bool) -> dict[str, str]:
+def _units_in_legend(
+    lines: Sequence[str], names: Sequence[str], lone: str | None
+) -> dict[str, str]:
     """Returns the unit of each name that some lines give just one.
 
-    A table with a lone channel (`is_lone`) also takes the unit of a line such as `Unit: cm`.
+    A table's `lone` column of numbers also takes the unit of a line such as `Unit: cm`.
     """
     lines = [line[:_LONGEST_LINE].replace('"', "").rstrip(" \t,;") for line in lines]
     lines = [line for line in lines if line]
@@ -56,7 +57,7 @@ def units_in_legend(lines: Sequence[str], names: Sequence[str], *, is_lone: bool
     found = {}
     for name in names[:_MOST_NAMES] if lines else ():
         stated = {as_symbol(unit) for unit in _units_of(name, passages) if fits(unit, name)}
-        if is_lone and not stated:
+        if name == lone and not stated:
             stated = {match[1] for match in map(_UNIT_LINE.fullmatch, lines) if match}
         if len(stated) == 1 and is_unit(unit := stated.pop()):
             found[name] = unit

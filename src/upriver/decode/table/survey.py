@@ -52,7 +52,7 @@ from upriver.decode.table.split_decimals import (
     rejoined,
     splits_decimals,
 )
-from upriver.decode.table.time_names import Sample
+from upriver.decode.table.time_names import TIME_NAME, Sample
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 
@@ -231,6 +231,7 @@ class TableFormat(Decoder):
         """Returns the likeliest table that has names and a clock, or asks for what it lacks."""
         unnamed: FoundTable | None = None
         refusals: list[InputError] = []
+        headed_by = None  # the blanks that part a table which lacks only readable times
         has_settings = False
         for found, header in cls.tables(lines, known):
             if found.is_plain and unnamed and not (unnamed.is_plain or known.time_column):
@@ -245,7 +246,9 @@ class TableFormat(Decoder):
                 header = None if unexplained.names_are_a_setting(found) else header
                 header = header and with_spanning_groups(with_names_above(header, found))
             if header is None:
-                unnamed = unnamed or found
+                # The same rows, cut at each space, are no other table.
+                is_headed = headed_by not in (None, found.separator)
+                unnamed = unnamed or (None if is_headed else found)
                 continue
             if unnamed and found.data[-1].line < unnamed.data[0].line:
                 continue  # dated lines of its preamble
@@ -265,6 +268,8 @@ class TableFormat(Decoder):
                 if refusal.details.code not in (NO_TIME_COLUMN, UNREADABLE_TIME):
                     raise
                 refusals.append(refusal)
+                if found.is_spaced and header.lines and any(map(TIME_NAME.search, header.names)):
+                    headed_by = found.separator
             else:
                 return _Timed(found, header, sample, clock, stated, extents)
 
