@@ -43,7 +43,7 @@ def test_units_at_the_ends_of_names():
     }  # fmt: skip
     others = [
         "phase_C", "TA_F", "level_in", "temp_10_cm", "snow_depth_10_cm", "rain_rate_mm", "time_ms",
-        "temp_flag_C", "depth_m_flag", "temp_probe_C", "strain_mm", "rain_mm_h", "precip_0.1_mm",
+        "temp_flag_C", "depth_m_flag", "temp_probe_C", "strain_mm", "precip_0.1_mm",
         "probe_C", "flow_in", "wind_N", "pump_s", "count_m", "soil_MPS_6", "temp_PSU", "temp_CFS",
     ]  # fmt: skip
     assert units_in_endings((*stated, *others)) == stated

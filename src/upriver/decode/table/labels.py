@@ -33,6 +33,8 @@ _NOT_AFTER = {
     r"N": r"^(?!.*(force|load|tension|thrust))",
     r"[SW]": r"\b(lat|lon)|wind|veloc|sul[fp]",
     r"[CFK]": r"^(?!.*temp).*(phase|current|carbon|fluori|potass|kalium)",
+    r"(?i)(?!o?[cfk]$|deg|gra|cel|cen|fah|kel|m?v|k?ohm|count|tenth)[a-z]+": r"temp[a-z]*\W*[(\[]",
+    r"(?![KM][WV]|[CM]M|FT)[A-Z]{2}": r", \w\w$",  # a state, as in `Erie, PA`
     r"0[.,]0*1 ?c?m": r"temp|moist|[sv]wc",
 }
 _COUNTER = re.compile(r"|Unnamed: 0|Line ?#|Scan No|Property")  # as a first column's name
@@ -95,10 +97,11 @@ def _unit_in(name: str) -> str:
     if weighted := re.search(r"\bdB ?\([ACZ]\)", name):
         return weighted[0]
     options = units_in_brackets(name)
-    name = clean_name(_IN_BRACKETS.sub("", name))
-    if (beside := _BESIDE_NAME.fullmatch(name)) and is_unit(beside[1] or beside[2]):
-        options.append(as_symbol(beside[1]) if " " in (beside[1] or "") else beside[1] or beside[2])
-    if bare := _BARE_UNIT.fullmatch(name):
+    rest = clean_name(_IN_BRACKETS.sub("", name))
+    if beside := _BESIDE_NAME.fullmatch(rest):
+        text = beside[1] or beside[2]
+        options += [as_symbol(text) if text.count(" ") > 1 else text] if is_unit(text) else []
+    if bare := _BARE_UNIT.fullmatch(rest):
         options.append(bare[1] or bare[2])
     return next((unit for unit in options if fits(unit, name)), "")
 

@@ -9,15 +9,16 @@ from upriver.decode.table.unit_words import is_unit
 _PER, _MICRO = "(?:_per_|[_/p])?", "[uµμ]"
 # These mean nothing else, whatever is measured. Each has its spellings, with `_` between words.
 _PLAIN = {
-    "°C": "[°º˚]_?c|℃|deg(rees?)?_?c(elsius)?|cel[sc]ius",
-    "°F": "[°º˚]_?f|℉|deg(rees?)?_?f(ahrenheit)?|fahrenheit", "K": "deg_?k|kelvin",
+    "°C": "[°º˚*]_?c|℃|deg(rees?)?_?c(elsius)?|cel[sc]ius",
+    "°F": "[°º˚*]_?f|℉|deg(rees?)?_?f(ahrenheit)?|fahrenheit", "K": "deg_?k|kelvin",
     "%": r"%(_?(sat|rh|rf|vol|local))?|(pct|percent)(_?sat)?(?!_\d)",
     "hPa": "hpa", "kPa": "kpa", "MPa": "(?-i:MPa)", "mbar": "mbars?|millibars?", "dbar": "dbars?",
     "inHg": "in_?hg", "mmHg": "mm_?hg", "cmH2O": "cm_?h2o", "mH2O": "mh2o",
     "µatm": f"{_MICRO}atm", "mV": "(?-i:mV)|millivolts", "V": "volts", "mA": "(?-i:mA)",
     "kW": "(?<=_)kw", "kWh": "kwh", "Wh": "(?-i:Wh)", "W": "watts", "Hz": "hz", "rpm": "rpm",
     "ppm": "ppmv?", "ppb": "ppbv?", "NTU": "ntu", "FNU": "fnu", "FTU": "ftu", "RFU": "rfu",
-    "QSU": "qsu", "h": "(?<=_)hrs", "lux": "lux", "dBm": "dbm", "dBA": "dba",
+    "QSU": "qsu", "h": "(?<=_)hrs", "lux": "lux|(?<=_)lx", "Torr": "torr", "Ω": "ohms?",
+    "dBm": "dbm", "dBA": "dba",
     "mph": "mph", "km/h": f"kph|km{_PER}hr?", "knots": "knots|kts",
     "m/s": "m(_per_|/)s(ec)?|m_?s-1", "cm/s": "cm(_per_|[_/])s", "ft/s": "ft(_per_|[_/])s",
     "mm/h": "mm(_per_|[_/])(hr?|hour)", "mm/d": "mm(_per_|[_/])d(ay)?",
@@ -29,6 +30,7 @@ _PLAIN = {
     "µS/cm": f"{_MICRO}s{_PER}cm", "mS/cm": f"ms{_PER}cm", "dS/m": "ds[_/]m",
     "W/m²": f"w{_PER}m[-^]?[2²]", "MJ/m²": f"mj{_PER}m-?[2²]",
     "µg/m³": f"{_MICRO}g{_PER}m[-^]?[3³]", "mg/m³": f"mg{_PER}m[-^]?[3³]",
+    "ng/m³": f"ng{_PER}m[-^]?[3³]", "µM": "(?-i:[uµμ]M)(?<=_..)",
     "kg/m³": f"kg{_PER}m[-^]?[3³]", "lum/ft²": "lum(ens?)?(_per_|/)(sq_?ft|ft[2²])",
 }  # fmt: skip
 _NO_RATE = r"^(?!.*(rate|intens|hourly|/h)).*"
@@ -45,20 +47,25 @@ _LENGTH = (
 )
 # These are units only after the name of what they measure.
 _BY_QUANTITY = {
-    r"temp(?!o)|dew_?p|(dry|wet)_?bulb|chill|heat_?index|feels_?like": {
+    r"(?<!at)temp(?!o|lat)|dew_?p|(dry|wet)_?bulb|chill|heat_?index|feels_?like": {
         "°C": "c|oc", "°F": "f", "K": "k",
     },
     # Flux networks mark a filled series with F, as in `Tair_f`.
-    _WORD("tmp|t_?(air|soil|water|min|max|avg|mean)|air_?t|sst") + "|^t_": {"°C": "c|oc", "K": "k"},
+    _WORD("tmp|t_?(air|soil|water|min|max|avg|mean)|air_?t|sst") + "|^t_|(?-i:[a-z]T_)": {
+        "°C": "c|oc", "K": "k",
+    },
     rf"{_NO_RATE}({_LENGTH})": {
-        "m": "m|met(er|re|ro)s?", "cm": "cm", "mm": "mm", "km": "km", "ft": "ft|feet",
+        "m": "m(_?(a[hos]d|a?[ms]sl|asl|bg[sl]|btoc))?|met(er|re|ro)s?",
+        "cm": "cm", "mm": "mm", "km": "km", "ft": "ft|feet",
         "in": "inch(es)?", "µm": f"{_MICRO}m",
     },
     rf"{_NO_RATE}({_RAIN})": {"in": "in"},
     r"batt|volt|pwr|supply|(?<![a-z])v?bat_": {"V": "v|volt", "mV": "mv"},
-    r"speed|gust|veloc|wind(?!ow)|(?<![a-z])(wspd|ws|vel)_": {"m/s": "m_?s|mps", "knots": "kn|kt"},
+    r"speed|gust|veloc|wind(?!ow)|(?<![a-z])(wspd|ws|vel|sog)_": {
+        "m/s": "m_?s|mps", "knots": "kn|kt",
+    },
     r"dir|heading|bearing|course|angle|azimuth|pitch|roll|tilt|(?<![a-z])(lat|lon|wd)": {
-        "°": "deg(rees?)?|°",
+        "°": "deg(rees?|_?[tm])?|°",
     },
     r"^(?!.*(vel|speed)).*(flow|disch|caudal|d[ée]bit|abfluss|(?<![a-z])q_)|^cfs$": {
         "cfs": "cfs", "m³/s": "cms|cumecs?", "L/s": "l_?s|lps", "L/min": "lpm", "gpm": "gpm",
@@ -68,7 +75,8 @@ _BY_QUANTITY = {
     r"sat|hum|moist|oxy|(?<![a-z])(rh|o?do)_": {"%": "perc"},
     r"power|leistung": {"W": "w"},
     r"noise|sound|rssi|snr|l[ac]?eq": {"dB": "db"},
-    r"weight|mass": {"kg": "kg", "g": "g"},
+    r"^(?!.*(speed|veloc|dir|water|temp)).*current": {"A": "a|amps?"},
+    r"(weight|mass)_k?g$": {"kg": "kg", "g": "g"},
     r"duration|elapsed|period|uptime|sunshine": {"s": "s|secs?|seconds", "h": "h|hrs?|hours"},
     r"^(feet|met(er|re)s|inches)$": {"ft": "feet", "m": "met(er|re)s", "in": "inches"},
 }  # fmt: skip
@@ -90,14 +98,16 @@ _START_OF_UNIT = re.compile(
 # Words also part where a unit is glued on: `tempC`, `precipMM`, `RH%`, `Temp/°C`, `tempf`.
 _BETWEEN_WORDS = re.compile(
     r"[\s._:()\[\]]+|-(?=[^\W\d]|\d\d[A-Z]\d{6}| )|"
-    r"(?<=[a-z]{3})(?=([A-Z]|MM|Mm|Cm|Ft|In|Inches|Kmp?h|[MK]ph|MPH|"
+    r"(?<=[a-z]{3})(?=([A-Z]|MM|Mm|Cm|Ft|In|Inches|Kmp?h|[MK]ph|MPH|KMH|"
     r"[hk]Pa|Hpa|Mb|Pct|Deg[CF]?|Degrees?)$)|"
-    r"(?<=[^\W\d])(?=%$|[°º][CF]$)|(?<=[^\W\d]{4})/(?=[°º%]|[hk]Pa$|mbar$|pp[mb]$|m?V$|[cm]?m$)|"
+    r"(?<=[^\W\d])(?=%$|[°º][CF]$)|(?<=^AirT)(?=[CF](_|$))|"
+    r"(?<=\w)/(?=[°º%]|[hk]Pa$|mbar$|pp[mb]$)|(?<=[^\W\d]{4})/(?=m?V$|[cm]?m$)|"
     r"(?<=temp)(?=[cf]$)|(?<=speed|.gust)(?=(mph|kmh|kph)$)|(?<=rain)(?=(mm|in)$)"
 )
 # Beside a name that ends in one of these, the same ending tells sensors apart.
 _SIBLINGS: dict[str, Sequence[str]] = {
     **dict.fromkeys("cfgkmvw", "abdehlnrstuxyz"),
+    "a": "bc",
     "in": ["out"],
 }
 _OF_PLACES = ("m", "cm", "mm", "ft", "in", "%")  # After a number, these say where or which.
@@ -118,8 +128,9 @@ def _compound(name: str) -> str | None:
     """Returns any unit with a stroke or a negative power that ends a name: `flux g/m2/d`."""
     for gap in re.finditer(r"[ _]+", name[:200]):
         stem, ending = name[: gap.start()], name[gap.end() :]
-        is_compound = re.search(r"\w\w/\w|\w/\w\w|[a-z]-[123]\b", ending)
-        if is_compound and is_unit(ending, is_bare=True):
+        is_compound = re.search(r"\w[\w ]\w?/\w|\w/\w\w|[a-z]-[123]\b", ending)
+        is_of_element = re.fullmatch(r"[mµμu]?g[ -]?[NPC]/\w+", ending)  # `mg N/L`
+        if is_compound and is_unit(ending, is_bare=not is_of_element):
             return None if _OTHER_THING.search(f"{stem.lower()}_") else ending
     return None
 

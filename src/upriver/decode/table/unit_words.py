@@ -9,16 +9,16 @@ import unicodedata
 from functools import lru_cache
 
 _SYMBOLS = (
-    r"['o]?[cfk]|°[a-z]{0,5}|c°|deg(s|[cfkntm])?|gr|m?rad|sr|%\w*|‰|pct|"  # angles
+    r"['o]?[cfk]|°[a-z]{0,5}|c°|deg(s|[cfkntm])?|gr|m?rad|arc(sec|min)|dps|sr|%\w*|‰|pct|"  # angles
     r"[kdcmμun]?m|ft|in|mi|nmi|yd|[mhμu]?l|dl|cc|gal|af|ha|ac|[kmμunp]?g|lbs?|oz|t|"  # size, mass
     r"[mμun]?s(ecs?)?|mins?|h|hrs?|d|yrs?|[kmg]?hz|[rbc]pm|cp[sh]|"  # time
     r"[mk]ph|kmp?h|[mf]ps|kts?|kns?|bft|cf[smd]|cms|[gl]p[mhds]|m[gl]d|sccm|sl[p]?m|"  # speed, flow
-    r"[hkmd]?pa|[mdc]?bars?|mb|psi[agd]?|atm|torr|(mm|cm|in)hg|(m|cm|mm|in|ft)(h2o|wc|ws|ce)|"
+    r"[hkmd]?pa|[mdc]?bars?|mb|psi[agd]?|cb|atm|torr|(mm|cm|in)hg|(m|cm|mm|in|ft)(h2o|wc|ws|ce)|"
     r"[kmμu]?v|v[ad]c|[mμun]?ah?|[kmgμu]?(wh?|j)|k?(va|var)h?|[km]?(ω|ohms?)|[mμud]s|k?n|[nμu]t|"
     r"db[amczv]?|k?lux|k?lx|lm|lum|cd|fc|[μu]e|[kμu]?bq|pci|[mμun]?sv|k?cal|btu|ly|du|"
-    r"[mμunp]?(mol|eq|mhos?)|[μu]atm|pp[mbt]v?|pmil|psu|pss|[nfj][tna]r?u|[rq][fs]u|su|au|cfu|mpn|"
-    r"ph|rh|vwc|aqi|uvi|ppfd|ppl|m(asl|amsl|sl|btoc|bgl|aod|ahd|nap|snm)|nap|wm|[uμm]g[lm]|[uμm]scm|"
-    r"[сc]?м|мм|км|с|ч|мин|[гк]?па|мбар|[мк]?г|л|к?вт|в|град|"
+    r"[mμunp]?(mol|eq|mhos?)|[μu]atm|pp[mbt]v?|pmil|psu|pss(78)?|[nfj][tna]r?u|[rq][fs]u|su|au|cfu|mpn|"
+    r"ph|rh|vwc|aqi|uvi|ppfd|με|m(asl|amsl|sl|btoc|bgl|aod|ahd|nap|snm)|nap|wm|[uμm]g[lm]|[uμm]scm|"
+    r"[сc]?м|мм|км|с|ч|мин|[гк]?па|мбар|[мк]?г|л|к?вт|в|град|"  # noqa: RUF001
     r"度|米|毫米|厘米|公尺|百帕|秒|分|時間|小时"
 )
 _WORDS = (
@@ -36,13 +36,14 @@ _KNOWN = re.compile(rf"(?:{_SYMBOLS}|{_WORDS})(?:-?[1-4])?|[ckm]?m[23][sh]|ms-1|
 _BEFORE = re.compile(r"(cubic|square|sq|cu|std|standard|decimal|vol|wt|rel|nautical)[ .-]*", re.I)
 _BETWEEN = re.compile(r"(?:[\s_*·⋅/()+]|\.(?!\d)|-(?!\d))+")
 # A factor that a unit may start with. Any other number makes a depth, a period or a level of it.
-_FACTOR = re.compile(
-    r"(0[.,]0*1|1/10+|[x×*] ?10+|[x×]? ?10(\^|\*\*)?-\d+|[x×]? ?10\^\d+|1e-?\d+) ?"
-)
+_FACTOR = re.compile(r"(0[.,]0*1|1/10+|[x*] ?10+|x? ?10(\^|\*\*)?-\d+|x? ?10\^\d+|1e-?\d+) ?")
 # Settings, forms of dates, and capitals that more often name a country, an element or a sensor.
 _NO_UNIT = re.compile(
-    r".*(=|:|yy|dd\b|hh|\bw/ ).*|US|No|NM|AC|N[Aa]\b.*|Mg|[TDH]|[A-Z]-?\d|[A-Z] (?!m-?\d)\w+", re.S
+    r".*(=|:|yy|dd\b|hh|\bw/ |(?i:/(max|out|y)\b|max/|\by/)).*|[UD]S|No|NM|AC|N[Aa]\b.*|Mg|ATM|"
+    r"[TDH]|[A-Z]-?\d|[A-Z] (?!m-?\d)\w+|[A-Z][a-z]+ \d+",
+    re.S,
 )
+_PLAIN_SIGNS = str.maketrans("−\N{MULTIPLICATION SIGN}", "-x")
 _PROSE = ("in", "min", "a", "day", "unit", "index", "step", "count")  # as in `in air`, `min temp`
 _IN_WORDS = {
     "°C": r"((deg(rees?)?|gra[du]\w*|degr[ée]s?)\.? ?|°)?(c|cel[sc]ius|centigrade)",
@@ -65,13 +66,13 @@ def is_unit(text: str, *, is_bare: bool = False) -> bool:
 
     With `is_bare`, it may have nothing but units in it.
     """
-    plain = unicodedata.normalize("NFKC", text.replace("˚", "°")).replace("−", "-").strip()
+    plain = unicodedata.normalize("NFKC", text.replace("˚", "°")).translate(_PLAIN_SIGNS).strip()
     plain = re.sub("\ufffd(?=[CF]?$)", "°", plain).replace("\ufffd", "μ")  # lost in an earlier copy
     if len(plain) > 60 or _NO_UNIT.fullmatch(plain):
         return False
     if factor := _FACTOR.match(plain):
         plain = plain[factor.end() :]
-    plain = re.sub(r"\^|\*\*|[{}]", "", re.sub(r"(?i)[ _]per[ _]", "/", plain))
+    plain = re.sub(r"\^|\*\*|[{}]|(?<=PSS)-", "", re.sub(r"(?i)[ _]per[ _]", "/", plain))
     over, _, under = plain.partition("/")
     above, below = _terms(over), _terms(under)
     if above[1:] and above[0].lower() in _PROSE and above[1].lower() not in ("hg", "h2o", "wc"):
