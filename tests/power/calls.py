@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from power.disk import ROOT, Acknowledged, Naming, Resize, Sync, Write
+from power.disk import EVERYTHING, ROOT, Acknowledged, Naming, Resize, Sync, Write
 
 MARK = b"power cut mark: "  # The recorded program writes this to /dev/null, followed by JSON.
 
@@ -20,14 +20,14 @@ _OLDER = {
     "link": ("linkat", [0, 2]),
     "symlink": ("symlinkat", [1]),
 }
-_SYNCS = ("fsync", "fdatasync")
+_SYNCS = ("fsync", "fdatasync", "syncfs")
 _FOLLOWED = (
     "openat", "lseek", "write", "pwrite64", "ftruncate", "truncate", "mkdirat", "unlinkat",
     "renameat", "renameat2", "linkat", "symlinkat", "chdir", *_SYNCS,
 )  # fmt: skip
 _REFUSED = (
     "creat", "openat2", "writev", "pwritev", "pwritev2", "sendfile", "splice", "copy_file_range",
-    "fallocate", "sync_file_range", "syncfs",
+    "fallocate", "sync_file_range",
 )  # fmt: skip
 STRACE = [
     *("strace", "--follow-forks", "--seccomp-bpf", "-qq", "-y", "-xx", "-s", str(2**26)),
@@ -172,6 +172,10 @@ class Replay:
             self._add(Sync, self._number(path), path)
 
     _fdatasync = _fsync
+
+    def _syncfs(self, descriptor):
+        if (path := self._inside(_path_of(descriptor))) is not None:
+            self._add(Sync, EVERYTHING, path)
 
     def _mkdirat(self, folder, name, _mode):
         if path := self._at(folder, name):

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 SECTOR = 512
 ROOT = 0  # Files and folders have numbers, as they have inodes on a real disk.
+EVERYTHING = -1  # as the number in a sync of the whole file system
 
 
 @dataclass
@@ -132,14 +133,14 @@ class Disk:
         """Returns, for each event, the place of the sync that makes it durable."""
         synced_by, waiting = [math.inf] * len(self.events), defaultdict(list)
         for place, event in enumerate(self.events):
-            own = waiting[event.number]
-            if type(event) is Sync:
+            if type(event) is not Sync:
+                waiting[event.number].append(place)
+                continue
+            for own in waiting.values() if event.number == EVERYTHING else [waiting[event.number]]:
                 for earlier in own:
                     if self.events[earlier].ended < event.began:
                         synced_by[earlier] = place
                 own[:] = [earlier for earlier in own if synced_by[earlier] > place]
-            else:
-                own.append(place)
         first = math.inf
         for place in reversed(self._in_order):
             synced_by[place] = first = min(first, synced_by[place])

@@ -60,6 +60,7 @@ def test_nothing_acknowledged_is_lost(trial, name):
         ("git", "raw.git.*", "invalid sha1 pointer"),
         ("ird", "shared/shakemaps/.*part", "a torn layer"),
         ("winddb", "www/.*part", "lost or half done"),
+        ("winddb-large", "www/wind/buoy/.*part", "lost or half done"),
     ],
 )
 def test_a_sync_that_is_taken_out_of_the_record_loses_something(trial, name, paths, symptom):

@@ -33,6 +33,7 @@ WRITTEN = """
 SYNCED = "1 fsync(3<|/d/new|>) = 0\n"
 RENAMED = '1 rename("|new|", "|file|") = 0\n'  # as on x86, from the working folder
 FOLDER_SYNCED = "1 fsync(4<|/d|>) = 0\n"
+ALL_SYNCED = "1 syncfs(4<|/d|>) = 0\n"
 
 
 def test_a_replaced_file_is_safe_only_after_both_syncs():
@@ -44,6 +45,8 @@ def test_a_replaced_file_is_safe_only_after_both_syncs():
     assert contents(WRITTEN, RENAMED, FOLDER_SYNCED) == {b"two", b"", b"\0\0\0"}
     assert contents(WRITTEN, SYNCED, RENAMED) == {b"one", b"two"}
     assert contents(WRITTEN, SYNCED, RENAMED, FOLDER_SYNCED) == {b"two"}
+    assert contents(WRITTEN, ALL_SYNCED, RENAMED) == {b"one", b"two"}
+    assert contents(WRITTEN, ALL_SYNCED, RENAMED, ALL_SYNCED) == {b"two"}
 
 
 def test_a_write_tears_at_sectors():

@@ -46,7 +46,7 @@ def write_whole(path: Path, data: bytes, *, sync: bool = False) -> None:
 
     Without `sync`, a power cut may leave neither.
     """
-    unfinished = path.with_name(_unfinished_name(path))
+    unfinished = path.with_name(unfinished_name(path))
     try:
         with unfinished.open("wb") as file:
             file.write(data)
@@ -66,7 +66,7 @@ def replacing(output: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
         raise InputError(f"there is no folder {path.parent}")
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a plain file")
-    unfinished = path.with_name(f".{_unfinished_name(path)}")
+    unfinished = path.with_name(f".{unfinished_name(path)}")
     try:
         yield unfinished, path
         sync_file(unfinished)
@@ -76,7 +76,7 @@ def replacing(output: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
         unfinished.unlink(missing_ok=True)
 
 
-def _unfinished_name(path: Path) -> str:
+def unfinished_name(path: Path) -> str:
     """Returns a name that no other writer of the same file has."""
     return f"{path.name}.{os.urandom(4).hex()}{UNFINISHED}"
 

@@ -21,6 +21,7 @@ from upriver.features.weather.winddb.configuration import Configuration
 from upriver.features.weather.winddb.export import Exporter
 from upriver.features.weather.winddb.registry import StationRegistry
 from upriver.features.weather.winddb.tree import Tree
+from upriver.model.file_batches import FileBatch
 
 OUT = Path("out")
 
@@ -366,3 +367,14 @@ def test_the_daemon_notices_silence_and_new_stations_unasked(winddb, now, monkey
     asyncio.run(watch())
     assert (list(index(OUT)), samples(OUT, "a"), len(samples(OUT, "b"))) == (["a", "b"], [], 1)
     assert [w for report in reports for w in report.warnings] == ["'a': no samples in 60 minutes"]
+
+
+@pytest.mark.parametrize("indent", [0, 2, 16])
+def test_samples_are_laid_out_as_json_dumps_would(tmp_path, indent):
+    samples = [(1_700_000_600, 1e-07), (1_700_000_300, -12.5), (1_700_000_000, 270)]
+    with FileBatch() as batch:
+        Tree(tmp_path, indent=indent).write_station("pier", {"wspeed/avg": samples}, batch)
+    rows = [{"tstamp": time, "svalue": value} for time, value in samples]
+    for name, shown in (("samples.json", rows), ("latest.json", rows[:1])):
+        wanted = json.dumps({"samples": shown, "sample_type": ["wspeed", "avg"]}, indent=indent)
+        assert (tmp_path / "pier/wspeed/avg" / name).read_text() == wanted

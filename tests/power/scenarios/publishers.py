@@ -18,6 +18,7 @@ from upriver.features.weather.winddb.tree import Station, is_tree_file
 from upriver.service.settings import Settings
 
 SIDES = ("raw", "processed")
+BATCHES = "upriver.model.file_batches"
 
 
 def bookmark(site):
@@ -148,6 +149,17 @@ def add_station(site):
     StationRegistry(site.disk / "wind.db").add(station, "test", replace=True)
 
 
+def wind_scenario(name, patches):
+    steps = [
+        Step("sync", lambda site: site.publish(), shows(2)),
+        Step("more wind", lambda site: wind(site, "buoy", [1, 2, 3])),
+        add_rule({"kind": "channel", "device": "mast", "winddb": "none"}),
+        Step("sync again", lambda site: site.publish(), shows(3)),
+        Step("list a station", add_station),
+    ]
+    return Scenario(name, with_wind, steps, observe_wind, patches)
+
+
 SCENARIOS = [
     Scenario(
         "git",
@@ -163,16 +175,7 @@ SCENARIOS = [
     ),
     copy_scenario("iceberg", Iceberg, read_iceberg),
     copy_scenario("parquet", Archive, read_archive),
-    Scenario(
-        "winddb",
-        with_wind,
-        [
-            Step("sync", lambda site: site.publish(), shows(2)),
-            Step("more wind", lambda site: wind(site, "buoy", [1, 2, 3])),
-            add_rule({"kind": "channel", "device": "mast", "winddb": "none"}),
-            Step("sync again", lambda site: site.publish(), shows(3)),
-            Step("list a station", add_station),
-        ],
-        observe_wind,
-    ),
+    wind_scenario("winddb", {}),
+    # A large tree has one sync of its file system, in place of one for each file.
+    wind_scenario("winddb-large", {f"{BATCHES}.MANY_FILES": 2, f"{BATCHES}._is_disk": bool}),
 ]

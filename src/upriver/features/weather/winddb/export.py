@@ -11,6 +11,7 @@ from upriver.features.weather.winddb.registry import StationEntry, StationRegist
 from upriver.features.weather.winddb.tree import Station, Tree, check_station_id
 from upriver.model import computer_clock
 from upriver.model.errors import InputError, UpriverError, nearest
+from upriver.model.file_batches import FileBatch
 from upriver.model.times import SECOND
 from upriver.model.wording import plural
 
@@ -44,8 +45,7 @@ class StationGroup:
         since, stations, windows = _since(self._minutes), self.stations, dict[str, Window]()
         with report.failing(*stations):
             windows = self.handler.read(stations, since)
-        for station in stations:
-            self._write(station, windows.get(station), since, report)
+        self._write({station: windows.get(station) for station in stations}, since, report)
 
     def update(self, station: str, report: ExportReport) -> None:
         """Writes one station's files, reading as few rows as it can."""
@@ -53,15 +53,27 @@ class StationGroup:
         with report.failing(station):
             window = self.handler.read_again(station, since)
             window = window or self.handler.read({station, *self.stations}, since)[station]
-        self._write(station, window, since, report)
+        self._write({station: window}, since, report)
 
-    def _write(self, station: str, window: Window | None, since: int, report: ExportReport) -> None:
+    def _write(self, windows: dict[str, Window | None], since: int, report: ExportReport) -> None:
+        with report.failing(*windows), FileBatch() as batch:
+            for station, window in windows.items():
+                self._write_station(station, window, since, report, batch)
+
+    def _write_station(
+        self,
+        station: str,
+        window: Window | None,
+        since: int,
+        report: ExportReport,
+        batch: FileBatch,
+    ) -> None:
         with report.failing(station):
             if window is None:
-                self._tree.expire(station, since)
+                self._tree.expire(station, since, batch)
                 return
             self.capabilities[station] = set(window.capabilities)
-            self._tree.write_station(station, window.samples)
+            self._tree.write_station(station, window.samples, batch)
             for fault, rows in window.faults.items():
                 report.errors.append(f"{station!r}: {fault} in {plural(rows, 'row')}, left out")
             for channel, rows in window.nulls.items():
@@ -134,8 +146,8 @@ class Exporter:
         self._stations = stations
         self.group_of = {name: group for group, names in members.items() for name in names}
         for name in (station.id for station in stations if station.id not in self.group_of):
-            with report.failing(name):
-                self._tree.expire(name, _since(self._minutes))
+            with report.failing(name), FileBatch() as batch:
+                self._tree.expire(name, _since(self._minutes), batch)
         return report
 
     def write_index(self) -> None:
@@ -146,7 +158,7 @@ class Exporter:
         self._tree.write_index((s, self._capabilities(s.id, before)) for s in self._stations)
         if not self._only:
             for station in before.keys() - {station.id for station in self._stations}:
-                self._tree.write_station(station, {})
+                self._tree.remove_station(station)
 
     def close(self) -> None:
         for group in self._known.values():

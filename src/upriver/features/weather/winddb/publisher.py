@@ -20,6 +20,7 @@ from upriver.features.weather.winddb.tree import Sample, Station, Tree
 from upriver.model import computer_clock
 from upriver.model.descriptions import DeviceRule
 from upriver.model.errors import InputError, nearest
+from upriver.model.file_batches import FileBatch
 from upriver.model.files import local_path, make_folder
 from upriver.model.readings import JSON_MARK, Flag, Track
 from upriver.model.rows import Rows
@@ -63,7 +64,7 @@ class WinddbPublisher(SyncingPublisher[WinddbSettings]):
         files = Tree(self.folder / local_path(settings.url), settings.callback, settings.indent)
         make_folder(files.folder)
         index: dict[str, tuple[Station, list[str]]] = {}
-        with context.engine.snapshot() as snapshot:
+        with FileBatch() as batch, context.engine.snapshot() as snapshot:
             reader = _WeatherReader(snapshot, settings)
             for device in reader.devices():
                 if context.stopping.is_set():
@@ -75,13 +76,13 @@ class WinddbPublisher(SyncingPublisher[WinddbSettings]):
                     if station.id in index:
                         raise InputError(f"another device is the station {station.id!r}")
                     index[tree.check_station_id(station.id)] = station, list(samples)
-                    files.write_station(station.id, samples)
+                    files.write_station(station.id, samples, batch)
                 except InputError as error:
                     reader.problems.append(f"{device}: {error}; a `device` rule sets `winddb_id`")
                 except OSError as error:
                     reader.problems.append(f"{device}: {error}")
         for gone in files.listed().keys() - index.keys():
-            files.write_station(gone, {})
+            files.remove_station(gone)
         files.write_index(index.values())
         summary = f"Stations in {files.folder}: {len(index)}. Files changed: {files.changed}."
         return Synced(summary, files.changed, reader.problems)

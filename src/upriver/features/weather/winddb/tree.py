@@ -4,12 +4,14 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 from upriver.features.weather.winddb.capabilities import CAPABILITIES
 from upriver.model.errors import InputError
-from upriver.model.files import make_folder, sync_folder, write_whole
+from upriver.model.file_batches import FileBatch
+from upriver.model.files import sync_folder
 
 Sample = tuple[int, float]  # Unix seconds, and a finite value
 Samples = Mapping[str, Iterable[Sample]]  # by capability, such as "wspeed/avg"
@@ -87,7 +89,9 @@ class Tree:
             station._asdict() | {"caps": [c.split("/") for c in CAPABILITIES if c in capabilities]}
             for station, capabilities in sorted(stations, key=lambda entry: entry[0].id)
         ]
-        self._write(self.folder, {"index.json": entries})
+        text = json.dumps(entries, indent=self._indent, allow_nan=False)
+        with FileBatch() as batch:
+            self._write(self.folder / "index.json", text, batch)
 
     def listed(self) -> dict[str, list[str]]:
         """Returns the stations in the present index, with their capabilities."""
@@ -97,18 +101,23 @@ class Tree:
         except _UNREADABLE:
             return {}
 
-    def write_station(self, station: str, samples: Samples) -> None:
+    def write_station(self, station: str, samples: Samples, batch: FileBatch) -> None:
         """Writes a station's files, and removes those of capabilities without samples."""
         folder = self.folder / check_station_id(station)
         before = self._capabilities_in(folder)
         for capability, found in samples.items():
             if newest_first := sorted(set(found), reverse=True):
                 before.discard(capability)
-                self._write_samples(folder, capability, newest_first)
+                self._write_samples(folder, capability, newest_first, batch)
         for capability in before:
             self._remove(folder, capability)
 
-    def expire(self, station: str, since: int) -> None:
+    def remove_station(self, station: str) -> None:
+        folder = self.folder / check_station_id(station)
+        for capability in self._capabilities_in(folder):
+            self._remove(folder, capability)
+
+    def expire(self, station: str, since: int, batch: FileBatch) -> None:
         """Drops the samples that have left the window, for a station that cannot be read."""
         folder, kept = self.folder / check_station_id(station), {}
         for capability in self._capabilities_in(folder):
@@ -117,38 +126,26 @@ class Tree:
                 kept[capability] = [
                     (s["tstamp"], s["svalue"]) for s in shown if s["tstamp"] >= since
                 ]
-        self.write_station(station, kept)
+        self.write_station(station, kept, batch)
 
     def _capabilities_in(self, folder: Path) -> set[str]:
         found = (f"{path.parent.name}/{path.name}" for path in folder.glob("*/*"))
         return set(found).intersection(CAPABILITIES)
 
-    def _write_samples(self, folder: Path, capability: str, samples: list[Sample]) -> None:
-        rows = [{"tstamp": time, "svalue": value} for time, value in samples]
-        make_folder(folder / capability)
-        contents = {
-            name: {"samples": shown, "sample_type": capability.split("/")}
-            for name, shown in (("samples.json", rows), ("latest.json", rows[:1]))
-        }
-        self._write(folder / capability, contents)
+    def _write_samples(
+        self, folder: Path, capability: str, samples: list[Sample], batch: FileBatch
+    ) -> None:
+        place = folder / capability
+        for name, shown in (("samples.json", samples), ("latest.json", samples[:1])):
+            self._write(place / name, _samples_text(capability, shown, self._indent), batch)
 
-    def _write(self, folder: Path, contents: Mapping[str, object]) -> None:
-        """Writes some JSON files and their JSONP twins durably, with one sync of their folder."""
-        changed_before = self.changed
-        for name, content in contents.items():
-            text, path = json.dumps(content, indent=self._indent, allow_nan=False), folder / name
-            self._replace(path, text.encode())
-            self._replace(path.with_suffix(".jsonp"), f"{self._callback}({text});".encode())
-        if self.changed > changed_before:
-            sync_folder(folder)
-
-    def _replace(self, path: Path, data: bytes) -> None:
-        """Writes a file if it differs."""
-        with suppress(FileNotFoundError):
-            if path.read_bytes() == data:
-                return
-        write_whole(path, data, sync=True)
-        self.changed += 1
+    def _write(self, path: Path, text: str, batch: FileBatch) -> None:
+        """Writes a JSON file and its JSONP twin, where they differ."""
+        as_jsonp = path.with_suffix(".jsonp"), f"{self._callback}({text});"
+        for twin, wanted in ((path, text), as_jsonp):
+            if not _holds(twin, data := wanted.encode()):
+                batch.write(twin, data)
+                self.changed += 1
 
     def _remove(self, folder: Path, capability: str) -> None:
         for name in _SAMPLE_FILES:
@@ -163,6 +160,23 @@ class Tree:
 
 
 _UNREADABLE = (FileNotFoundError, ValueError, TypeError, KeyError)
+
+
+def _samples_text(capability: str, samples: list[Sample], indent: int) -> str:
+    """Returns what `json.dumps` would, whose way of indenting takes five times as long."""
+    one, two, three = ("\n" + " " * indent * depth for depth in (1, 2, 3))
+    numbers = json.dumps([*chain(*samples)], allow_nan=False)[1:-1].split(", ")
+    row = f'{two}{{{three}"tstamp": %s,{three}"svalue": %s{two}}}'
+    rows = ",".join([row] * len(samples)) % (*numbers,)
+    names = ",".join(f'{two}"{name}"' for name in capability.split("/"))
+    return f'{{{one}"samples": [{rows}{one}],{one}"sample_type": [{names}{one}]\n}}'
+
+
+def _holds(path: Path, data: bytes) -> bool:
+    try:
+        return path.read_bytes() == data
+    except FileNotFoundError:
+        return False
 
 
 def _read(path: Path) -> Any:
