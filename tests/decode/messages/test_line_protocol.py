@@ -104,6 +104,17 @@ def test_reading_many_lines_at_once_gives_what_one_by_one_gives(bodies, cuts):
     assert read(0) == read(10**9)
 
 
+@given(LINES, st.integers(1, 40), st.integers(0, 4))
+@settings(max_examples=100)
+def test_live_lines_that_are_read_together_give_what_each_gives_alone(lines, at_once, fewest):
+    alone = live("lineprotocol", lines, range(len(lines)))
+    with (
+        patch.object(decoder, "_LINES_AT_ONCE", at_once),
+        patch.object(plain, "_FEWEST_LINES", fewest),
+    ):
+        assert live("lineprotocol", lines) == alone
+
+
 @given(st.lists(LINES.map("\n".join), max_size=2), st.integers(0, 200), st.integers(0, 4))
 @settings(max_examples=100)
 def test_a_body_in_slices_gives_what_it_gives_whole(bodies, size, fewest):

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 from upriver.decode.columns import Columns, Reading
@@ -20,6 +21,8 @@ from upriver.model.rows import constant
 
 # Bytes of a body. Parsing takes many times its size, so a larger one is parsed in slices.
 _WORTH_KEEPING, _LARGEST_WHOLE, _SLICE = 2**14, 2**21, 2**19
+_LINES_AT_ONCE = 2**13
+_BREAK, _QUOTE = b'\n"'
 
 
 class BadLine(NamedTuple):
@@ -101,6 +104,11 @@ def _parse_slices(body: bytes) -> Iterator[_Parsed]:
         lines, done = lines[points.done :], done + points.done
 
 
+def _is_lone_line(body: bytes) -> bool:
+    """Tells whether a message is one line that cannot change how the next is read."""
+    return _BREAK not in body and _QUOTE not in body
+
+
 def _line_end(body: bytes, start: int) -> int:
     return found if (found := body.find(b"\n", start)) >= 0 else len(body)
 
@@ -125,10 +133,19 @@ class LineProtocol(MessageDecoder):
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
         if arrivals is None:
             return self._read_file([_text(line) for line in messages], first, complete=False)
-        gathered = _Gathered()
-        for position, (body, arrival) in enumerate(zip(messages, arrivals, strict=True), first):
-            for parsed in _parse_body(body):
-                gathered.add(parsed, position, 0, arrival)
+        gathered, start = _Gathered(), 0
+        for are_lines, run in groupby(messages, _is_lone_line):
+            bodies = [*run]
+            if are_lines:  # as from a socket. Parsing them together is several times as fast.
+                for at in range(0, len(bodies), _LINES_AT_ONCE):
+                    lines = [*map(_text, bodies[at : at + _LINES_AT_ONCE])]
+                    parsed, place = _Parsed(Points(lines, 1, complete=True)), start + at
+                    gathered.add(parsed, first + place, 1, arrivals[place : place + len(lines)])
+            else:
+                for place, body in enumerate(bodies, start):
+                    for parsed in _parse_body(body):
+                        gathered.add(parsed, first + place, 0, arrivals[place])
+            start += len(bodies)
         return gathered.output()
 
     def _read_file(self, lines: list[str], first: int, *, complete: bool) -> Output:
@@ -153,14 +170,18 @@ class _Gathered:
     def __init__(self) -> None:
         self._batch, self._parts = ReadingBatch(), list[Columns]()
 
-    def add(self, parsed: _Parsed, first: int, step: int, arrival: int) -> None:
-        """Adds parsed lines. A line's position is `first` plus `step` times its index."""
+    def add(self, parsed: _Parsed, first: int, step: int, arrival: int | Sequence[int]) -> None:
+        """Adds parsed lines, with their one arrival or each line's own.
+
+        A line's position is `first` plus `step` times its index.
+        """
         rows: list[Reading] = []
         for index, point in parsed.others:
             if isinstance(point, str):
                 self._batch.reject(first + step * index, point)
             else:
-                time = arrival if point.time is None else point.time
+                if (time := point.time) is None:
+                    time = arrival if isinstance(arrival, int) else arrival[index]
                 rows += [(index, time, Track(point.device, name), v) for name, v in point.fields]
         # Slices share a position, so only their order among the parts tells which came last.
         if (plain := parsed.plain()) or (rows and parsed.lines_before is not None):
