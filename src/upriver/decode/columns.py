@@ -1,8 +1,9 @@
 """Readings of any tracks as arrays, in stream order."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import count, repeat
 from operator import itemgetter
 
 import numpy as np
@@ -23,6 +24,8 @@ class Columns:
     tracks: list[Track]
     value: Column  # NaN if it is missing, or text
     text: Column | None = None
+    flag: Column | None = None  # Both are given or neither, by `with_words`.
+    note: Column | None = None
 
     def __len__(self) -> int:
         return len(self.time)
@@ -31,14 +34,14 @@ class Columns:
     def of(cls, readings: Sequence[Reading]) -> "Columns":
         """Returns the columns of some readings. There must be at least one."""
         # `zip(*readings)` would make an iterator for each, and keep the garbage collector busy.
-        positions, times, tracks, cells = ([*map(itemgetter(n), readings)] for n in range(4))
-        numbers = {track: number for number, track in enumerate(dict.fromkeys(tracks))}
-        objects = np.fromiter(cells, object, len(cells))
-        is_text = np.fromiter(map(isinstance, cells, repeat(str)), np.bool_, len(cells))
+        positions, times, tracks, cells = (map(itemgetter(n), readings) for n in range(4))
+        numbers, size = defaultdict[Track, int](count().__next__), len(readings)
+        objects = np.fromiter(cells, object, size)
+        is_text = np.fromiter(map(isinstance, objects, repeat(str)), np.bool_, size)
         return cls(
-            np.fromiter(positions, np.int64, len(cells)),
-            np.fromiter(times, np.int64, len(cells)),
-            np.fromiter(map(numbers.__getitem__, tracks), np.int32, len(tracks)),
+            np.fromiter(positions, np.int64, size),
+            np.fromiter(times, np.int64, size),
+            np.fromiter(map(numbers.__getitem__, tracks), np.int32, size),
             list(numbers),
             np.where(is_text, np.nan, objects).astype(np.float64) + 0.0,  # None becomes NaN
             np.where(is_text, objects, None) if is_text.any() else None,  # type: ignore[call-overload]
@@ -46,7 +49,7 @@ class Columns:
 
     @classmethod
     def merged(cls, parts: Sequence["Columns"]) -> "Columns":
-        """Joins several, in the order of their positions."""
+        """Joins several that have no flags, in the order of their positions."""
         if len(parts) == 1:
             return parts[0]
         distinct = dict.fromkeys(track for part in parts for track in part.tracks)

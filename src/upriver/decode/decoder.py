@@ -116,6 +116,10 @@ class Readings(NamedTuple):
     units: dict[Track, str | None] | None = None  # in place of the decoder's `unit`
     traits: dict[Track, Traits | None] | None = None
 
+    def columns(self) -> Columns:
+        """Returns the rows as arrays. There must be at least one."""
+        return self.rows if isinstance(self.rows, Columns) else Columns.of(self.rows)
+
 
 Output = Iterator[Block | Readings | Rejects]
 

@@ -7,16 +7,22 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache
 from itertools import filterfalse, islice
 from typing import Any, Self
 
+import numpy as np
+
+from upriver.decode.columns import Columns
 from upriver.decode.decoder import Output, Readings, Rejects
 from upriver.model import times
 from upriver.model.commits import Json
 from upriver.model.documents import DEEPEST, check_tree
 from upriver.model.errors import InputError
-from upriver.model.readings import JSON_MARK, Track
+from upriver.model.notes import NO_NOTE, number_of
+from upriver.model.readings import JSON_MARK, Flag, Track
+from upriver.model.rows import Column
 from upriver.model.source_words import read_words
 from upriver.model.times import EARLIEST, LATEST
 
@@ -61,19 +67,21 @@ class ReadingBatch:
 
     def output(self) -> Output:
         if self.rows:
-            yield Readings(self.rows)
+            yield Readings(Columns.of(self.rows))
         for cause, positions in self.faults.items():
             yield Rejects(cause, positions)
 
 
-def with_words(output: Output, words_of: Callable[[int, Track], str]) -> Output:
-    """Flags and qualifies a batch's readings with words, which go by position and track."""
+def with_words(output: Output, words: str, are_about: Callable[[Columns], Column]) -> Output:
+    """Flags and qualifies some of a batch's readings with a source's words."""
+    flag, note = read_words(words)
     for part in output:
-        if isinstance(part, Readings) and isinstance(part.rows, list):
-            judged = [read_words(words_of(position, track)) for position, _, track, _ in part.rows]
-            yield part._replace(
-                flags=[flag for flag, _ in judged], notes=[note for _, note in judged]
-            )
+        if isinstance(part, Readings):
+            columns = part.columns()
+            chosen = are_about(columns)
+            flags = np.where(chosen, flag, Flag.NOT_EVALUATED).astype(np.int8)
+            notes = np.where(chosen, number_of(note), NO_NOTE).astype(np.int32)
+            yield part._replace(rows=replace(columns, flag=flags, note=notes))
         else:
             yield part
 

@@ -8,7 +8,6 @@ from itertools import repeat
 
 import numpy as np
 
-from upriver.decode.columns import Columns
 from upriver.decode.decoder import Block, Decoder, Readings
 from upriver.decode.placing import Placer
 from upriver.decode.qualifiers import qualified
@@ -184,11 +183,13 @@ class Intake:
     ) -> Iterator[Part]:
         if not readings.rows:
             return
-        given = readings.rows if isinstance(readings.rows, Columns) else Columns.of(readings.rows)
+        given = readings.columns()
         self._note_written(given.time)
         time = placer.place_utc(given.time, given.position)
         rows = Rows.of(time, position=given.position, value=given.value, text=given.text)
-        if readings.flags is not None and readings.notes is not None:
+        if given.flag is not None:
+            rows = rows.replace(flag=given.flag, note=given.note)
+        elif readings.flags is not None and readings.notes is not None:
             notes = np.array([*map(number_of, readings.notes)], np.int32)
             rows = rows.replace(flag=np.array(readings.flags, np.int8), note=notes)
         if readings.units:

@@ -6,9 +6,12 @@ from collections.abc import Iterator, Sequence
 from itertools import repeat
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from upriver.decode.checksums import checksum
+from upriver.decode.columns import Columns
 from upriver.decode.decoder import Block, Column, Output
 from upriver.decode.message_parts import (
     BadMessage,
@@ -86,7 +89,7 @@ class Awsx(MessageDecoder):
 
         doubt = awsx_speed_unit(self.settings).doubt
         live = ReadingBatch().read_each(read_one, messages, first, arrivals)
-        yield from with_words(live, lambda _, track: doubt * (track.channel in AWSX_SPEEDS))
+        yield from with_words(live, doubt, _are_speeds)
         yield from _blocks(by_station, doubt)
 
     def unit(self, channel: str) -> str | None:
@@ -113,6 +116,11 @@ def _fields(message: bytes) -> list[str]:
     if len(fields) != len(AWSX_UNITS) + 5:
         raise BadMessage("not the 29 fields of a $DPTAW packet")
     return fields[1:-1]
+
+
+def _are_speeds(readings: Columns) -> NDArray[np.bool_]:
+    is_speed = np.array([track.channel in AWSX_SPEEDS for track in readings.tracks], np.bool_)
+    return is_speed.take(readings.track)
 
 
 def _blocks(by_station: dict[str, list[_AwsxPacket]], doubt: str) -> Iterator[Block]:

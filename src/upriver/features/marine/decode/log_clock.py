@@ -1,16 +1,19 @@
 """Works out when each line of a log was written, where only some lines state a time."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 
+import numpy as np
+
+from upriver.decode.columns import Columns
 from upriver.decode.decoder import Content, Output, Survey
 from upriver.decode.lines import LONGEST_LINE
 from upriver.decode.message_parts import in_range, make_room, with_words
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import ErrorDetails, InputError
+from upriver.model.rows import Column
 from upriver.model.times import DAY, EARLIEST, HOUR, LATEST, MINUTE, SECOND
 
 # With `start_date` at hand, the search for the log's own date ends after this many times.
@@ -122,7 +125,10 @@ class MessageClock:
         """Flags the readings whose times are uncertain, once this clock has dated them all."""
         if not self._turns or self._settings.accepts("unknown_pause"):
             return output
-        return with_words(output, lambda at, _: _UNCERTAIN * (bisect_right(self._turns, at) % 2))
+        return with_words(output, _UNCERTAIN, self._are_uncertain)
+
+    def _are_uncertain(self, readings: Columns) -> Column:
+        return np.searchsorted(self._turns, readings.position, "right") % 2 == 1
 
     def _after_leap(self, time: int, position: int) -> int:
         """Puts a time of day that is far from the last one on its day."""

@@ -264,8 +264,9 @@ class Nmea0183(PathDecoder):
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
         clock = MessageClock(self.layout, self.memory, self.settings, self.arrival)
-        with gc_paused():
-            return clock.flagged(self._read(messages, first, arrivals, clock).output())
+        with gc_paused():  # until the readings are arrays, and their tuples are gone
+            output = [*self._read(messages, first, arrivals, clock).output()]
+        return clock.flagged(iter(output))
 
     def _read(
         self,
