@@ -1,7 +1,6 @@
 """Lists series, with what their values mean."""
 
-from collections.abc import Mapping
-from itertools import groupby
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import polars as pl
@@ -38,16 +37,18 @@ _SERIES = pl.Schema(
 
 def series(snapshot: Snapshot, device: str | None, *, passing_devices: bool) -> pl.DataFrame:
     """Lists each channel with its meaning, its number of rows, and its first and last time."""
+    by_device: Iterable[list[Channel]]
     if device:
-        channels = snapshot.find_channels(snapshot.device_name(device))
+        by_device = [snapshot.find_channels(snapshot.device_name(device))]
     else:
         left_out = set() if passing_devices else set(snapshot.passing_devices())
-        devices = [name for name in snapshot.devices() if name not in left_out]
-        channels = [channel for name in devices for channel in snapshot.channels(name)]
-    cache, extents = FindingsCache(snapshot), dict[int, list[int]]()
-    for name, own in groupby(channels, lambda channel: channel.device):
-        extents |= cache.extents(name, [n for channel in own for n in channel.tracks.values()])
-    rows = [_series_row(snapshot, channel, extents) for channel in channels]
+        by_device = (snapshot.channels(name) for name in snapshot.devices() if name not in left_out)
+    # A device at a time, since a fleet's channels take far more memory than their rows.
+    cache, rows = FindingsCache(snapshot), []
+    for channels in filter(None, by_device):
+        tracks = [number for channel in channels for number in channel.tracks.values()]
+        extents = cache.extents(channels[0].device, tracks)
+        rows += [_series_row(snapshot, channel, extents) for channel in channels]
     return pl.DataFrame(rows, _SERIES, orient="row").cast({"first": UTC_TIME, "last": UTC_TIME})
 
 
