@@ -1,5 +1,7 @@
 """A site's series, through swaps of instruments, columns and units."""
 
+import gc
+import weakref
 from random import Random
 
 import pytest
@@ -9,10 +11,13 @@ from helpers import TOA5_HEADER, at, column, table, toa5_rows
 import upriver
 from upriver.api.export.provenance import rules_behind
 from upriver.engine.engine import Engine
+from upriver.engine.planning.planner import Planner
+from upriver.engine.planning.rulebook import Rulebook
 from upriver.engine.ticks.live import Arrived, LiveRun, Source
 from upriver.model.readings import Track
 from upriver.model.spans import Span
 from upriver.model.times import MINUTE, parse_time
+from upriver.store import Store
 from upriver.workspace import engine_of
 
 
@@ -53,6 +58,21 @@ def creek(workspace, give):
 
 def temps(workspace, name="value", **options):
     return column(workspace, "creek", "temp", name, **options)
+
+
+def test_plans_do_not_keep_a_closed_store_in_memory(workspace, creek):
+    """A cluster's worker closes hundreds between two full garbage collections."""
+    gc.disable()
+    try:
+        store = Store(workspace.path / "store")
+        with store.reading():
+            assert Planner(store, Rulebook(store)).plan(Track("creek", "temp")).cover
+        store.close()
+        rows = weakref.ref(store.slices.cache)
+        del store
+        assert rows() is None
+    finally:
+        gc.enable()
 
 
 def test_a_swap_gives_one_series_in_one_unit(workspace, creek):

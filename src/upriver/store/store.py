@@ -109,8 +109,6 @@ class Store:
 
     def close(self) -> None:
         self.database.close()
-        # Cycles keep a closed store until a full collection, and a worker closes hundreds by then.
-        self.slices.cache.clear()
 
     def reading_from(self, database: StoreDatabase) -> "Store":
         """Returns a store with the same folder and storage, on another connection."""

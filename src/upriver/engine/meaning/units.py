@@ -38,6 +38,9 @@ class _DeviceUnits:
     units: dict[str, ChannelUnits] = field(default_factory=dict)
 
 
+SettledUnits = dict[str, _DeviceUnits]  # by device
+
+
 class UnitBook:
     """Settles and caches channels' units. It is valid until the rules or the headings change."""
 
@@ -47,10 +50,14 @@ class UnitBook:
         rulebook: Rulebook,
         as_of: int | None = None,
         graph: SeriesGraph | None = None,
+        settled: SettledUnits | None = None,
     ) -> None:
-        """Without a `graph` that its owner keeps up to date, it makes one if it meets a site."""
+        """Without a `graph` that its owner keeps up to date, it makes one if it meets a site.
+
+        Books that are given the same `settled` share what they have worked out.
+        """
         self._store, self.rulebook, self._as_of, self._graph = store, rulebook, as_of, graph
-        self._devices: dict[str, _DeviceUnits] = {}
+        self._devices = {} if settled is None else settled
 
     @property
     def device_count(self) -> int:

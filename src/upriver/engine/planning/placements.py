@@ -16,6 +16,7 @@ from upriver.model.spans import Span, common, within, without
 from upriver.store import Store
 
 ByTrack = dict[Track, list[Placement]]
+TracksOf = Callable[[Track], list[Track]]  # lists the tracks of a series
 
 
 def deliveries(
@@ -44,14 +45,10 @@ class SitePlacements:
     """One site's placements. An instrument's channel is looked at only when it is asked for."""
 
     def __init__(
-        self,
-        rulebook: Rulebook,
-        site: str,
-        channels_of: Callable[[str], Iterable[str]],
-        tracks_of: Callable[[Track], list[Track]],
+        self, rulebook: Rulebook, site: str, channels_of: Callable[[str], Iterable[str]]
     ) -> None:
-        """The functions list the channels that a device may have, and the tracks of a series."""
-        self._site, self._tracks_of = site, tracks_of
+        """`channels_of` lists the channels that a device may have."""
+        self._site = site
         self._offers = defaultdict[str, list[_Offer]](list)
         self._placed: dict[str, ByTrack] = {}
 
@@ -79,16 +76,16 @@ class SitePlacements:
         """The channels that deployments may give the site."""
         return self._variable_of.keys()
 
-    def of(self, channel: str) -> ByTrack:
+    def of(self, channel: str, tracks_of: TracksOf) -> ByTrack:
         """Returns the placements of each of a channel's tracks, in time order."""
         if (variable := self._variable_of.get(channel)) is None:
             return {}
         if variable not in self._placed:
             self._placed[variable] = {}  # for an instrument's formula that reads this very channel
-            self._placed[variable] = self._place(variable)
+            self._placed[variable] = self._place(variable, cache(tracks_of))
         return {t: found for t, found in self._placed[variable].items() if t.channel == channel}
 
-    def _place(self, variable: str) -> ByTrack:
+    def _place(self, variable: str, tracks_of: TracksOf) -> ByTrack:
         """Gives each time to one instrument.
 
         Overlaps are refused with the rule, but a new column can make one later. Then a deployment
@@ -99,7 +96,6 @@ class SitePlacements:
         ranked = sorted(
             self._offers[variable], key=lambda o: (not o.entry.rule.channels, o.entry.id)
         )
-        tracks_of = cache(self._tracks_of)
         for entry, series, compared in ranked:
             rule = entry.rule
             tracks = [track for track in tracks_of(series) if rule.source in (None, track.source)]

@@ -19,7 +19,7 @@ from upriver.correct.runner import NO_RULES
 from upriver.correct.step import Step
 from upriver.correct.visit import VisitRule
 from upriver.engine.meaning.meanings import MeaningBook
-from upriver.engine.meaning.units import Series, UnitBook
+from upriver.engine.meaning.units import Series, SettledUnits, UnitBook
 from upriver.engine.planning import filling, site_steps
 from upriver.engine.planning.assumed_units import doubting_uses
 from upriver.engine.planning.rulebook import Rulebook
@@ -56,19 +56,19 @@ class Planner(SeriesGraph):
     def __init__(self, store: Store, rulebook: Rulebook, as_of: int | None = None) -> None:
         super().__init__(store, rulebook, as_of)
         self._planned = defaultdict[str, _DevicePlans](_DevicePlans)
-        self._units = UnitBook(store, rulebook, as_of, self)
+        self._units: SettledUnits = {}
         self._meanings: MeaningBook | None = None
 
     @property
     def units(self) -> UnitBook:
-        self._units.rulebook = self.rulebook  # A live run replaces it when the rules change.
-        return self._units
+        # The book refers to the planner, so keeping it would make a cycle that holds the store.
+        return UnitBook(self._store, self.rulebook, self._as_of, self, self._units)
 
     def forget(self, devices: Collection[str]) -> None:
         super().forget(devices)
         for device in devices:
             self._planned.pop(device, None)
-            self._units.forget(device)
+            self._units.pop(device, None)
             self._meanings = None
 
     def outline(self, track: Track) -> list[Use]:

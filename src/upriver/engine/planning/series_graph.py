@@ -81,8 +81,9 @@ class SeriesGraph:
 
     def placed(self, series: Series) -> ByTrack:
         """Returns what deployments give each of a series' tracks, if it is a site's."""
-        is_site = self.rulebook.deployments_at(series.device)
-        return self._site(series.device).of(series.channel) if is_site else {}
+        if not self.rulebook.deployments_at(series.device):
+            return {}
+        return self._site(series.device).of(series.channel, self._with_values)
 
     def placements(self, track: Track) -> list[Placement]:
         """Lists the instruments' tracks that give a site's track its readings, in time order."""
@@ -167,7 +168,7 @@ class SeriesGraph:
 
         known = self._device(site)
         if known.placements is None:
-            known.placements = SitePlacements(self.rulebook, site, channels_of, self._with_values)
+            known.placements = SitePlacements(self.rulebook, site, channels_of)
         return known.placements
 
     def _undecided_leads(self, series: Series) -> Iterator[Series]:
