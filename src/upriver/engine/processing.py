@@ -127,6 +127,7 @@ def process(
     devices = {store.catalog.track(track).device for track in decoded.dirty}
     devices.update(again or (), ruled_devices(store, rulebook, changed))
     reached = sorted(with_readers(store, rulebook, devices))
+    rulebook.read_ahead(reached)
     if kept := keep_site_units(store, before, rulebook, commit, reached):
         rulebook = run.rulebook = Rulebook(store)
         run.notices += kept

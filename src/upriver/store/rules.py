@@ -189,6 +189,18 @@ class RulesInForce:
             found.setdefault(FamilyKey(kind, device, family), []).append(rule)
         return found
 
+    def naming(
+        self, kinds: list[str], devices: Collection[str], most: int
+    ) -> list[tuple[FamilyKey, StoredRule]] | None:
+        """Loads the rules that name some devices, by their starts, or None if there are more."""
+        sql = f"""SELECT start, rules.rowid, kind, device, family, {RULES}
+            FROM rules INDEXED BY rules_by_family WHERE kind {_AMONG}
+            AND device IN (SELECT value FROM json_each(?6)) AND {_IN_FORCE} LIMIT ?7"""
+        rows = self._rows(sql, Span(), json.dumps(kinds), json.dumps([*devices]), most + 1)
+        if len(rows) > most:
+            return None
+        return [(FamilyKey(*row[2:5]), _stored_rule(row[5:])) for row in sorted(rows)]
+
     def members(self, family: FamilyKey, span: Span) -> list[int]:
         """Finds those of a family that overlap a range."""
         sql = f"SELECT id {_BY_TIME} AND kind = ?5 AND device = ?6 AND family = ?7"
@@ -214,10 +226,12 @@ class RulesInForce:
 
 def _select(database: StoreDatabase, condition: str, *bindings: object) -> list[StoredRule]:
     rows = database.rows(f"SELECT {RULES} FROM rules WHERE {condition}", *bindings)
-    return [
-        StoredRule(rule, revision, commit, author, _load(body), note, _load(origin), reviewer)
-        for rule, revision, commit, author, body, note, origin, reviewer in sorted(rows)
-    ]
+    return [*map(_stored_rule, sorted(rows))]
+
+
+def _stored_rule(row: tuple[Any, ...]) -> StoredRule:
+    rule, revision, commit, author, body, note, origin, reviewer = row
+    return StoredRule(rule, revision, commit, author, _load(body), note, _load(origin), reviewer)
 
 
 def _dump(value: Json | None) -> str | None:

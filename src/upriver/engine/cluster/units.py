@@ -75,6 +75,7 @@ class Derive:
 
     def work(self, store: PartialStore, commit: Commit) -> Result:
         run = Processing(store, commit, Rulebook(store), silent, Decoded(self.new_readings))
+        run.rulebook.read_ahead(self.devices)
         LocalExecutor().derive(run, self.devices, self.again)
         effects = LocalExecutor().effects(run)
         return Result(store.additions(), Decoded(), run.lineage, commit.changes, effects)

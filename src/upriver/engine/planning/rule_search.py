@@ -19,6 +19,8 @@ from upriver.store.rules import FamilyKey, RulesInForce
 Kind = TypeVar("Kind", bound=Rule)
 
 SMALL_FAMILY = 4  # One with no more rules is held whole, which saves searching it.
+_MANY_DEVICES = 16
+_RULES_READ_AHEAD = 16  # for each device, on average
 
 
 class Family(NamedTuple):
@@ -51,6 +53,10 @@ class StoredRules(Mapping[int, StoredRule]):
             self._loaded |= {rule.id: rule for rule in self._in_force.load(absent)}
         return [self._loaded[number] for number in ids if number in self._loaded]
 
+    def remember(self, rules: Iterable[StoredRule]) -> None:
+        """Keeps some rules in force that were loaded in another way."""
+        self._loaded |= {rule.id: rule for rule in rules}
+
     def __getitem__(self, number: int) -> StoredRule:
         if number not in self._loaded:
             self.among([number])
@@ -82,11 +88,29 @@ class RuleSearch:
         self._parsed: dict[int, Revision[Rule]] = {}
         self._families: dict[str, list[Family]] = {}
         self._placed: dict[IndexEntry, list[int]] = {}
+        # All the series rules that name a device, by their starts, if they were read ahead.
+        self._read_ahead: dict[str, dict[FamilyKey, list[int]]] = {}
 
     @cached_property
     def rules(self) -> list[Revision[Rule]]:
         """All the rules. There may be very many."""
         return self.numbered(self.stored)
+
+    def read_ahead(self, devices: Collection[str]) -> None:
+        """Loads many devices' series rules in one search, unless they have many each.
+
+        It changes no answer, but saves a fleet several searches for each device.
+        """
+        wanted = {ANY_DEVICE, *devices} - self._read_ahead.keys()
+        if len(wanted) < _MANY_DEVICES:
+            return
+        most = _RULES_READ_AHEAD * len(wanted)
+        if (found := self._in_force.naming(self._names(SeriesRule), wanted, most)) is None:
+            return
+        self.stored.remember(rule for _, rule in found)
+        self._read_ahead |= {device: {} for device in wanted}
+        for family, rule in found:
+            self._read_ahead[family.device].setdefault(family, []).append(rule.id)
 
     def numbered(self, ids: Iterable[int]) -> list[Revision[Rule]]:
         """Returns those of some rules that are in force."""
@@ -105,6 +129,10 @@ class RuleSearch:
         self, kind: type[Rule], device: str | None = None, span: Span = ALWAYS
     ) -> list[StoredRule]:
         """Lists the rules that `of_kind` chooses from, without parsing them."""
+        if device in self._read_ahead and span == ALWAYS and issubclass(kind, SeriesRule):
+            families = (self._read_ahead[device] | self._read_ahead[ANY_DEVICE]).items()
+            found = [n for family, ids in families if may_be(family.kind, kind) for n in ids]
+            return self.stored.among(found) if found else []
         kinds = self._names(kind, device)
         return self.stored.among(self._in_force.of_kinds(kinds, device, span)) if kinds else []
 
@@ -167,14 +195,21 @@ class RuleSearch:
         for device in devices:
             self._families.pop(device, None)
             self._device_kinds.pop(device, None)
+            self._read_ahead.pop(device, None)
 
     def _named(self, device: str) -> list[Family]:
         if device not in self._families:
-            kinds = self._names(SeriesRule, device)
-            found = self._in_force.families(kinds, device, SMALL_FAMILY + 1) if kinds else {}
-            self.stored.among(number for ids in found.values() for number in ids)
+            found = self._first_of_families(device, SMALL_FAMILY + 1)
             self._families[device] = [Family(k, self._series_rules(v)) for k, v in found.items()]
         return self._families[device]
+
+    def _first_of_families(self, device: str, most: int) -> dict[FamilyKey, list[int]]:
+        if device in self._read_ahead:
+            return {family: ids[:most] for family, ids in self._read_ahead[device].items()}
+        kinds = self._names(SeriesRule, device)
+        found = self._in_force.families(kinds, device, most) if kinds else {}
+        self.stored.among(number for ids in found.values() for number in ids)
+        return found
 
     @cached_property
     def _reading(self) -> dict[str, list[Step]]:
