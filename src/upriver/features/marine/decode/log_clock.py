@@ -128,7 +128,8 @@ class MessageClock:
         return with_words(output, _UNCERTAIN, self._are_uncertain)
 
     def _are_uncertain(self, readings: Columns) -> Column:
-        return np.searchsorted(self._turns, readings.position, "right") % 2 == 1
+        turns_so_far = np.searchsorted(self._turns, readings.position, "right")
+        return np.remainder(turns_so_far, 2).astype(np.bool_)
 
     def _after_leap(self, time: int, position: int) -> int:
         """Puts a time of day that is far from the last one on its day."""
