@@ -284,7 +284,7 @@ class Model:
             row.qualifiers |= {word for found in inputs for word in found[4].split("; ") if word}
 
     def flag(self, rule, rows, index, channel):
-        if rows[index].edited_by < rule["place"]:
+        if rows[index].edited_by < rule["place"] and (rule["overrule"] or rows[index].flag != 4):
             rows[index].flag, rows[index].judged = rule["flag"], True
 
     def check(self, rule, rows, index, channel):

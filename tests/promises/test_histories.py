@@ -41,7 +41,7 @@ def random_rule(chance, records):
             {"kind": "calibration", "equation": "linear", "m": 0.9, "b": 1.0, "from": start},
             {"kind": "calibration", "equation": "linear", "m": 2, "b": 0, "unit": "m", **span},
             {"kind": "edit", "at": start, "value": 7.25, "device": "d"},
-            {"kind": "flag", "flag": chance.choice([1, 3, 4]), **span},
+            {"kind": "flag", "flag": (n := chance.choice([1, 3, 4])), "overrule": n != 3, **span},
             {"kind": "order", "steps": chance.sample(ORDER, chance.randint(2, 10)), **maybe_span},
             {"kind": "formula", "expression": "value * 2", **span},
             {"kind": "formula", "expression": "a + b", "channel": "sum", **maybe_span}

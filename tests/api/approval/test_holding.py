@@ -235,8 +235,6 @@ def test_flagging_a_period_good_is_refused_over_failures_and_approving_leaves_th
     for rule, stack in ((good, True), (good | {"from": at(7)}, False)):
         [effect] = logged.add_rules(rule, stack=stack, dry_run=True).effects
         assert effect.flag_transitions["4 to 1"] == 2
-    [warning] = logged.add_rules(good | {"flag": "suspect"}, dry_run=True).warnings
-    assert "lets 2 failed values of d temp into means" in warning
     result = logged.approve("d", "temp", start=at(0), until=at(10), reason="reviewed")
     assert result.series[0].failed == 2
     assert column(logged, "d", "temp", every="10m", approved=True) == [13.5]

@@ -19,6 +19,7 @@ from upriver.engine.folder import PathName
 from upriver.engine.planning.rulebook import Rulebook
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.transaction import Transaction
+from upriver.engine.validation.overruled_failures import is_aimed_at_failures, overruling_form
 from upriver.engine.validation.rule_checks import RuleConflict
 from upriver.model.descriptions import as_list
 from upriver.model.errors import InputError, NotFoundError
@@ -102,10 +103,11 @@ def add_drafts(transaction: Transaction, drafts: list[TypedRule], *, stack: bool
     change, in_force = transaction.change, InForce(transaction.rules)
     written: dict[int, TypedRule] = {}
     zones = _Zones(transaction.rules_before, drafts)
-    visits = VisitChecker(transaction.at(transaction.number), stack=stack)
+    before = transaction.at(transaction.number)
+    visits = VisitChecker(before, stack=stack)
     for draft in drafts:
         try:
-            written[_write(transaction, draft, zones, in_force)] = draft
+            written[_write(transaction, before, draft, zones, in_force)] = draft
         except (InputError, NotFoundError) as error:
             key = error.key if isinstance(error, KeyFault) else None
             raise error.at(draft.file, draft.line_of(key)) from None
@@ -160,7 +162,9 @@ def _check_visits(
                 raise error.at(drafts[entry.id].file, drafts[entry.id].line) from None
 
 
-def _write(transaction: Transaction, draft: TypedRule, zones: "_Zones", in_force: InForce) -> int:
+def _write(
+    transaction: Transaction, before: Snapshot, draft: TypedRule, zones: "_Zones", in_force: InForce
+) -> int:
     keys, unchanged = dict(draft.keys), transaction.change.unchanged
     revises = keys.pop("id", None)
     if records := keys.get("record"):
@@ -169,6 +173,9 @@ def _write(transaction: Transaction, draft: TypedRule, zones: "_Zones", in_force
     rule = parse_rule(keys, zones.of(keys.get("site")) or zones.of(keys.get("device")))
     if name := getattr(rule, "format", None):
         formats.decoder_for(name)
+    if not draft.origin and (overruling := overruling_form(rule)):
+        is_in_force = InForce(before.rules).take(overruling) is not None
+        rule = overruling if is_in_force or is_aimed_at_failures(before, overruling) else rule
     if revises is None:
         if (same := in_force.take(rule)) is None:
             return transaction.write_rule(rule.body(), origin=draft.origin)

@@ -17,6 +17,7 @@ from upriver.correct.calibration import RatingCurve
 from upriver.correct.edit import Edit
 from upriver.correct.formula import FormulaRule
 from upriver.correct.step import Step
+from upriver.correct.verdict import Verdict
 from upriver.engine import levels
 from upriver.engine.committing import under_lock
 from upriver.engine.comparing import Effect
@@ -26,8 +27,10 @@ from upriver.engine.streams.decoding import StreamDecoding, is_current
 from upriver.engine.streams.intake import Decoded, Intake
 from upriver.engine.streams.logger_tables import part_mixed_tables
 from upriver.engine.streams.marking import mark_track
+from upriver.engine.transaction import Transaction
 from upriver.engine.upgrading.unit_upgrade import rules_for_upgrade
 from upriver.engine.upgrading.upgrade_renames import Digests, Renames
+from upriver.engine.validation.overruled_failures import is_aimed_at_failures, overruling_form
 from upriver.model.bundles import Bundle
 from upriver.model.commits import UPGRADE, Json
 from upriver.model.errors import StoreError, UpriverError
@@ -96,6 +99,7 @@ def _commit(store: Store, author: str, progress: Progress, renames: list[Json]) 
     with under_lock(store, UPGRADE, author, progress=progress) as transaction:
         if not store.history.awaits_upgrade():
             return []
+        of_failures = _keep_overruling(transaction)
         kept = [*rules_for_upgrade(store, transaction.rules)]
         of_units, of_names = ([*map(transaction.write_rule, some)] for some in (kept, renames))
         part_mixed_tables(transaction)
@@ -107,6 +111,7 @@ def _commit(store: Store, author: str, progress: Progress, renames: list[Json]) 
         for rules, does in (
             (of_units, "keep the units that earlier rules expect"),
             (of_names, "take earlier rules to their channels' new names"),
+            (of_failures, "go on making failed values suspect"),
             (found.stranded(), "are about channels that are gone, so revise them"),
             (_curves(transaction.rules), "give suspect flows until you add their `stages`"),
         ):
@@ -117,6 +122,17 @@ def _commit(store: Store, author: str, progress: Progress, renames: list[Json]) 
         number = transaction.id
         log.warning("%s; compare commits %d and %d", transaction.summary, number - 1, number)
     return []
+
+
+def _keep_overruling(transaction: Transaction) -> list[int]:
+    """Gives `overrule` to the suspect flags that are aimed at failed values, and lists them."""
+    before, revised = transaction.at(transaction.id - 1), []
+    for entry in [*transaction.rules_before.of_kind(Verdict)]:
+        if (rule := overruling_form(entry.rule)) and is_aimed_at_failures(before, rule):
+            was = transaction.rules_before.stored[entry.id]
+            transaction.write_rule(rule.body(), rule=was.id, origin=was.origin, author=was.author)
+            revised.append(was.id)
+    return revised
 
 
 def _curves(rulebook: Rulebook) -> list[int]:
@@ -167,9 +183,15 @@ class Upgrader(LocalExecutor):
     def derive(self, run: Processing, devices: list[str], again: Mapping[str, Span]) -> None:
         """Plans every track anew, and recomputes the devices with steps that now work otherwise."""
         steps = (entry.rule for entry in run.rulebook.of_kind(Step))
-        changed = (s for s in steps if s.code or isinstance(s, Edit | FormulaRule | RatingCurve))
+        changed = filter(_works_otherwise, steps)
         again = dict.fromkeys(selected_devices(run.store, changed), ALWAYS)
         super().derive(run, sorted({*devices, *run.store.catalog.devices()}), again)
+
+
+def _works_otherwise(step: Step) -> bool:
+    if isinstance(step, Verdict) and step.spares_failures:
+        return True
+    return bool(step.code) or isinstance(step, Edit | FormulaRule | RatingCurve)
 
 
 def _sharing_progress(streams: list[Stream], whole: Progress) -> Iterator[tuple[Stream, Progress]]:

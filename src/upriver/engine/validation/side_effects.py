@@ -15,6 +15,7 @@ from upriver.engine.planning.replanning import changed_rules
 from upriver.engine.planning.rulebook import Rulebook
 from upriver.engine.planning.visits import drifts_under_visits, tracks_with_visits
 from upriver.engine.processing import selected_devices
+from upriver.engine.validation.overruled_failures import ROWS_A_FAILURE
 from upriver.engine.validation.rule_checks import selected_series
 from upriver.engine.validation.stacking import NeedsStack, adds_up
 from upriver.engine.validation.unit_checks import earliest_other_unit, rules_with_numbers
@@ -31,7 +32,6 @@ _EDITABLE = {
     "offset", "percent", "points", "start_offset", "start_percent", "start_points", "end_offset",
     "expression", "reason", "code",
 }  # fmt: skip
-_ROWS_A_FAILURE = 3  # A spike with its two neighbours is still aimed at the spike.
 
 
 def refuse_edited_copies(before: Rulebook, now: Rulebook, change: Change) -> None:
@@ -83,24 +83,16 @@ def refuse_drifts_under_visits(
 
 
 def refuse_passing_failures(now: Rulebook, change: Change) -> None:
-    """Raises if a `flag` rule passes failed values among many others, as if to approve them.
-
-    One that makes them suspect leaves the doubt in every result, so it is only told of.
-    """
+    """Raises if a `flag` rule passes failed values among many others, as if to approve them."""
     for entry in now.numbered([*change.added, *change.revised]):
-        if not (isinstance(rule := entry.rule, Verdict) and rule.flag < Flag.FAIL):
+        rule = entry.rule
+        if not (isinstance(rule, Verdict) and rule.flag < Flag.SUSPECT and rule.overrule is None):
             continue
         for effect in change.effects:
             series = Track(effect.device, effect.channel, rule.source or "")
             failed = effect.flag_transitions.get(f"{Flag.FAIL.value} to {rule.flag}", 0)
-            if 0 < failed * _ROWS_A_FAILURE < effect.rows_changed and now.selects(rule, series):
+            if 0 < failed * ROWS_A_FAILURE < effect.rows_changed and now.selects(rule, series):
                 values = f"{plural(failed, 'failed value')} of {series}"
-                if rule.flag > Flag.NOT_EVALUATED:
-                    change.warnings.append(
-                        f"the flag also lets {values} into means, as suspect; "
-                        "a mask keeps failures out"
-                    )
-                    continue
                 raise NeedsStack(
                     f"the flag would also pass {values} into every mean and export; "
                     "to sign a period off without them, approve it instead",
