@@ -84,11 +84,6 @@ GitUrl = Annotated[str, AfterValidator(_checked_url)]
 BranchName = Annotated[str, AfterValidator(_checked_branch)]
 
 
-def is_on_server(url: str) -> bool:
-    """Tells a server's address from a folder's. As for Git, it has a colon before any slash."""
-    return bool(re.match(r"(?!file://)[^/]*:", url))
-
-
 def require_git() -> None:
     if not shutil.which("git"):
         raise GitError("this needs the `git` program, which is not installed")

@@ -9,12 +9,19 @@ from lakes import BRANCH, git
 from servers import Daemon
 
 import upriver
-from upriver.clients.git import is_on_server
+from upriver.api.rules.database_tables import sync_table
 from upriver.features.demo.river import RIVER, add_river
 from upriver.features.git.rules.taking import RuleMerge
+from upriver.model.records import Origin
 from upriver.service.once import collect_once
+from upriver.workspace import engine_of
 
 RULES = "bvre-wq-rules/rules.json"
+
+
+@pytest.fixture(autouse=True)
+def whole_rules(lake):
+    lake.keys = {"rules": True}
 
 
 class Laptop:
@@ -128,7 +135,9 @@ def test_a_river_comes_back_with_its_visits_and_ratings(lake):
         "type='git'\nlake='bvre'\nsite='platform'\nraw='../raw.git'\nprocessed='../processed.git'"
     )
     others = sorted({*workspace.series()["device"]} - {RIVER})
-    more = "".join(f"[publish.{n}]\n{entry}\ndevice='{n}'\nseries='{n}'\n" for n in others)
+    more = "".join(
+        f"[publish.{n}]\n{entry}\ndevice='{n}'\nseries='{n}'\nrules=true\n" for n in others
+    )
     rebuilt = lake.gateway("rebuilt", zone=None)
     for each in (gateway, rebuilt):
         each.configure(more, device=RIVER)
@@ -235,10 +244,25 @@ def test_a_loggers_tables_keep_their_names_whichever_came_first(lake, laptop):
     assert "Hourly.Rain_Tot" in rebuilt.workspace.series()["channel"]
 
 
-def test_which_addresses_are_servers():
-    servers = ["git@example.org:lake/data.git", "ssh://example.org/a", "https://example.org/a", "office:a"]  # fmt: skip
-    folders = ["../processed.git", "/mnt/usb/a:b.git", "file:///srv/a.git", "a.git"]
-    assert [*filter(is_on_server, servers + folders)] == servers
+def test_a_folder_gets_no_reason_and_no_name_of_a_table_whose_rules_are_still_found(lake):
+    def sync(holder, slope):
+        names = '["serial_number", "channel", "calibration_type", "parameters", "start_date"]'
+        row = rf'["bvr", "temp", "linear", "{{\"m\": {slope}, \"b\": 0}}", "{at(0)}"]'
+        source = Origin("bvr", "office", False, "private.calibration", "sqlite:///private.db")
+        assert sync_table(engine_of(holder.workspace), f"{names}\n{row}\n".encode(), source) == []
+
+    lake.keys = {}
+    gateway = lake.gateway().log(5)
+    gateway.rule("mask", channel="level", until=at(2), reason="private")
+    sync(gateway, 2)
+    gateway.sync()
+    assert b"calibration" in lake.read(RULES) and b"private" not in lake.read(RULES)
+    (rebuilt := lake.gateway("rebuilt", zone=None)).sync()
+    assert rebuilt.sync() == "nothing to push"
+    for holder in (gateway, rebuilt):
+        sync(holder, 3)
+    assert rebuilt.workspace.query("bvr", "temp").equals(gateway.workspace.query("bvr", "temp"))
+    assert len(rebuilt.workspace.rules()) == len(gateway.workspace.rules())
 
 
 class GitDaemon(Daemon):

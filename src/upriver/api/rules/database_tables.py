@@ -1,5 +1,6 @@
 """Keeping rules in step with a table in someone's database, row by row."""
 
+import hashlib
 import io
 import json
 from collections import Counter
@@ -80,6 +81,11 @@ def sync_table(engine: Engine, data: bytes, source: Origin) -> list[str]:
     return problems
 
 
+def unnamed_table(name: str) -> str:
+    """Returns what stands for a table's name in public. Its collector knows its rules by that."""
+    return f"table-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
 def follow_new_zones(transaction: Transaction) -> None:
     """Dates a table's rules again in the commit that gives its collector another zone."""
     for table in _latest(transaction):
@@ -156,11 +162,12 @@ def _write(
     transaction: Transaction, before: Rulebook, rows: list[_RuleRow], origin: Json
 ) -> dict[int, _RuleRow]:
     """Returns the row of each rule that it added or revised."""
+    table_names = origin["file"], unnamed_table(origin["file"])
     owned = {
         (rule.origin["row"], rule.body["kind"]): rule
         for rule in before.stored.values()
         if rule.body and rule.origin and "row" in rule.origin
-        if rule.origin["file"] == origin["file"]
+        if rule.origin["file"] in table_names
         if any(rule.origin[key] == origin[key] for key in ("collector", "url"))
     }
     names, in_force, by_rule = {row.name for row in rows}, InForce(before), {}

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from functools import cached_property
 
-from upriver.clients.git import is_on_server
 from upriver.engine.snapshot import Snapshot
 from upriver.features.git.publish.branch import RemoteBranch
 from upriver.features.git.publish.predecessors import is_own
@@ -55,7 +54,7 @@ class RulesSide:
         # Whoever set an entry up with release 0.1.0 chose to publish values, and no rules.
         if snapshot.first_format == 1 and self.folder.name not in self.branch.files:
             return False
-        return "anonymous" if is_on_server(self._settings.processed) else True
+        return "anonymous"  # Any repository may be public, and so may a folder.
 
     def _foreign(self) -> RulesVersion | None:
         version = self.folder.untaken(self.branch.tip, self.branch.files)

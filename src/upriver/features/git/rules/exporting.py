@@ -12,6 +12,7 @@ from functools import cache
 from itertools import pairwise
 from urllib.parse import quote
 
+from upriver.api.rules.database_tables import unnamed_table
 from upriver.engine.snapshot import Snapshot
 from upriver.features.git.rules.anonymous import APPROVAL_REASON, AUTHOR, anonymous
 from upriver.features.git.rules.approvals import carried_approval
@@ -120,9 +121,9 @@ class RulesExport:
         url, digest = origin["url"], identity_of(origin["url"])
         if url.startswith(_NO_PLACE):
             digest = url.removeprefix(_NO_PLACE).partition("/")[0]
-        # A database's table keeps its name, by which its collector finds these rules again.
-        if self._is_anonymous and "row" not in origin:
-            origin = origin | {"file": f"sheet-{digest[:8]}", "is_unnamed": True}
+        if self._is_anonymous and not origin.get("is_unnamed"):
+            name = unnamed_table(origin["file"]) if "row" in origin else f"sheet-{digest[:8]}"
+            origin = origin | {"file": name, "is_unnamed": True}
         return origin | {"url": f"{_NO_PLACE}{digest}/{quote(origin['file'])}"}
 
     def _read_edit(self, name: str) -> CarriedEdit:
