@@ -81,3 +81,32 @@ def test_values_that_were_merged_before_an_erasure_gave_them_back(workspace, ing
     workspace.compact()
     workspace.erase([mistake.files[0].record], reason="another river")
     assert_repaired_whole(workspace, kept)
+
+
+def test_a_value_that_an_erased_neighbour_gave_and_a_later_one_left_alone(workspace, ingest):
+    ingest({9: 9, 10: 10, 11: 11})
+    workspace.add_rules(SPIKES | {"suspect_threshold": 0.1})
+    mistake = ingest({2: 2, 3: 3})
+    ingest({1: 1})
+    workspace.erase([mistake.files[0].record], reason="another river")
+    workspace.prune(workspace.commit_number(), keep=[mistake.commit])
+    assert_repaired_whole(workspace, mistake.commit)
+
+
+def test_a_file_that_was_undone_and_pruned_before_it_was_erased(workspace, ingest):
+    ingest({9: 9, 10: 10, 11: 11})
+    workspace.add_rules(SPIKES)
+    mistake = ingest({12: 12})
+    workspace.undo(mistake.commit)
+    kept = ingest({1: 1}).commit
+    workspace.prune(kept, keep=[2])
+    workspace.compact()
+    workspace.erase([mistake.files[0].record], reason="another river")
+    assert_repaired_whole(workspace, 2, kept)
+
+
+def test_values_in_conflict_whose_later_file_has_the_lower_number(workspace, ingest):
+    ingest({1: 1.5, 2: 2})
+    ingest({1: 1, 3: 3})
+    workspace.add_rules(SPIKES)
+    assert_repaired_whole(workspace, 2, 3)

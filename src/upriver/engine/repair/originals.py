@@ -9,6 +9,7 @@ from itertools import groupby
 import numpy as np
 import polars as pl
 
+from upriver.engine.repair.seams import with_original_seams
 from upriver.model.bundles import Bundle
 from upriver.model.errors import StoreError
 from upriver.model.notes import note_of, number_of
@@ -41,10 +42,12 @@ def copies(store: Store, blob: Blob, backup: Store | None) -> Generator[tuple[st
 
 def from_replay(store: Store, replay: Store, blob: Blob, unreadable: Container[int]) -> bytes:
     """Returns the chunk as it was written, if the replay took the same course as the original."""
-    groups = _row_groups(store, replay, blob, unreadable)
-    for data in _encodings(groups) if groups else ():
-        if hashlib.sha256(data).digest() == blob.sha256:
-            return data
+    may_differ = blob.kind == "corrected" and store.erasures.latest()
+    for moves_seams in (False, True) if may_differ else (False,):
+        groups = _row_groups(store, replay, blob, unreadable, moves_seams=moves_seams)
+        for data in _encodings(groups) if groups else ():
+            if hashlib.sha256(data).digest() == blob.sha256:
+                return data
     return b""
 
 
@@ -80,21 +83,27 @@ def _with_text_notes(group: Bundle, last: int) -> Bundle:
 
 
 def _row_groups(
-    store: Store, replay: Store, blob: Blob, unreadable: Container[int]
+    store: Store, replay: Store, blob: Blob, unreadable: Container[int], *, moves_seams: bool
 ) -> list[Bundle]:
     """Returns the chunk's rows as the replay has them, or nothing if it has too few."""
     groups, slices = defaultdict[int, list[Bundle]](list), sorted(store.slices.in_chunk(blob.id))
     for own in ([*group] for _, group in groupby(slices, lambda chunk_slice: chunk_slice.track)):
         level, track, span = own[0].level, own[0].track, own[0].span.hull(own[-1].span)
         rows = _with_tick_commits(replay, replay.chunks.history(level, track, span))
+        since = min(chunk_slice.from_commit for chunk_slice in own)
+        if moves_seams:
+            rows = with_original_seams(store, replay, track, rows, since)
         if level == "corrected":
             rows = _around(rows, store.losses.erased_values(track, span))
-        rows = rows[rows.from_commit >= min(chunk_slice.from_commit for chunk_slice in own)]
+        rows = rows[rows.from_commit >= since]
         rows = rows[~store.prunings.horizon().drops(rows)]
         rows = _without(rows, store.chunks.history(level, track, span, except_in=unreadable))
         # Any that are left over went into later chunks.
         as_made = np.lexsort((rows.position, rows.stream, rows.from_commit))
-        rows = rows[as_made[: sum(chunk_slice.rows for chunk_slice in own)]].in_time_order()
+        taken = as_made[: sum(chunk_slice.rows for chunk_slice in own)]
+        if level == "corrected":  # Values that conflict are stored as derived, not by their file.
+            taken = taken[np.lexsort((taken, rows.from_commit[taken]))]
+        rows = rows[taken].in_time_order()
         for chunk_slice in own:
             if len(rows) < chunk_slice.rows:
                 return []
