@@ -15,7 +15,7 @@ from upriver.decode import identities
 from upriver.decode.decoder import Block, Rejects
 from upriver.decode.identities import IDENTITY, PLACE, several_devices
 from upriver.decode.outlying import Spread, refuse_codes
-from upriver.decode.overlaps import Placed, refuse_overlaps
+from upriver.decode.overlaps import Placed, Run, refuse_overlapping_runs, refuse_overlaps, with_runs
 from upriver.decode.placing import Times
 from upriver.decode.row_order import RowOrder
 from upriver.decode.table.dates import NEAR_FUTURE_YEAR
@@ -49,6 +49,7 @@ class Findings:
     channels: dict[str, Spread] = field(default_factory=dict)
     # For each column that names devices, by its sequence and its name with a tab between.
     devices: dict[str, identities.NamedPeriods] = field(default_factory=dict)
+    runs: dict[str, list[Run] | None] = field(default_factory=dict)  # of each column of words
     order: dict[str, Any] = field(default_factory=dict)  # the fields of a `RowOrder`
     lines: tuple[int, int] | None = None  # of the first and the last row
     other_names: list[int] = field(default_factory=list)  # the first lines that head other tables
@@ -58,7 +59,7 @@ class Findings:
 
     def __post_init__(self) -> None:
         self.lost, self.periods = dict(self.lost), dict(self.periods)
-        self.devices = dict(self.devices)
+        self.devices, self.runs = dict(self.devices), dict(self.runs)
         self.channels = {name: Spread(*spread) for name, spread in self.channels.items()}
 
     def add_block(self, block: Block, times: Times, arrival: int) -> None:
@@ -87,6 +88,10 @@ class Findings:
             order = RowOrder(**self.order)
             order.add(block)
             self.order = vars(order)
+            for column in block.columns:
+                runs = self.runs.get(column.channel, [])
+                if runs is not None and column.text is not None and column.text.count():
+                    self.runs[column.channel] = with_runs(runs, column.text, times)
 
     def add_rejects(self, rejects: Rejects) -> None:
         if rejects.cause == OTHER_NAMES:
@@ -126,6 +131,9 @@ def check(
         order.refuse_patterns(findings.revisits)
     if not settings.accepts("shared_times") and _may_hold_several_series(findings):
         refuse_overlaps(read_again(), _cells(findings) // _CELLS_COMPARED + 1, settings)
+    elif not settings.accepts("shared_times") and findings.revisits >= _MANY_ROWS:
+        for column, runs in sorted(findings.runs.items()):
+            refuse_overlapping_runs(column, runs or (), findings.rows)
     if not (findings.has_readings or settings.accepts("nothing_read")):
         raise nothing_read("nothing could be read: the table has times, but no values")
     if not settings.accepts("single_readings"):
