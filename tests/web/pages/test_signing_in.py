@@ -35,9 +35,10 @@ def test_a_link_leads_through_signing_in_and_changes_bear_the_tokens_name(site, 
     [cookie] = page.context.cookies()
     assert (cookie["httpOnly"], cookie["sameSite"]) == (True, "Lax")
     assert site.tokens["ana"] not in cookie["value"]
-    for headers in ({}, {"X-Page-Key": "guessed"}):  # The cookie alone changes nothing.
+    for headers in ({}, {"X-Page-Key": "guessed"}):  # Another port gets only the cookie.
         headers |= {"Origin": site.url, "Cookie": f"{cookie['name']}={cookie['value']}"}
         assert httpx.post(f"{site.url}/api/v1/rules", json=RULE, headers=headers, trust_env=False).status_code == 401  # fmt: skip
+        assert httpx.get(f"{site.url}/api/v1/rules", headers=headers, trust_env=False).status_code == 401  # fmt: skip
 
     button(page, "Undo").click()
     undo(page)
@@ -95,6 +96,50 @@ def test_a_reader_is_offered_no_changes_and_a_revoked_one_is_signed_out(site, vi
     site.workspace.revoke_token("guest")
     expect(page.get_by_label("Token")).to_be_visible()
     visit.expect_refusal(401)
+
+
+def test_a_pass_opens_one_path_once_and_needs_the_page_key(site, client):
+    def opens(path, cookies):
+        headers = {"Accept": "text/html,application/xhtml+xml"}
+        text = httpx.get(site.url + path, headers=headers, cookies=cookies, trust_env=False).text
+        return "opening.js" not in text and ">ana<" in text
+
+    def ask(key):
+        headers = {"Origin": site.url, "X-Page-Key": key}
+        return client.post("/sign-in/pass?path=/rules", headers=headers).cookies
+
+    sign_in(client, site.tokens["ana"], page_key="secret", next="/history?page=1")
+    held = dict(client.cookies)
+    assert [opens(path, held) for path in ("/rules", "/history", "/history")] == [
+        False,
+        True,
+        False,
+    ]
+    assert opens("/rules", held | dict(ask("secret")))
+    assert not ask("guessed")
+
+
+@in_both_browsers
+def test_links_and_downloads_open_until_the_page_key_is_lost(site, visit, write):
+    path = write(table([1, 2]))
+    record = site.workspace.ingest(path, f"linked_{visit.browser_name}").files[0].record
+    page = signed_in(visit, site.url, site.tokens["ana"], f"/records/{record}#main")
+    expect(raw := page.get_by_role("link", name="Raw bytes")).to_be_visible()
+    assert page.url.endswith("#main")
+    if visit.browser_name == "chromium":  # Firefox's driver does not tell of downloads.
+        with page.expect_download() as download:
+            raw.click()
+        assert download.value.path().read_bytes() == path.read_bytes()
+    page.evaluate("localStorage.clear()")
+    page.get_by_role("link", name="History", exact=True).first.click()
+    expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_without_scripts_a_browser_only_reads(site, client):
+    sign_in(client, site.tokens["ana"], page_key="none")
+    headers = {"Origin": site.url, "X-Page-Key": "none"}
+    assert client.get("/api/v1/rules").status_code == 200
+    assert client.post("/api/v1/rules", json=RULE, headers=headers).status_code == 401
 
 
 def test_only_our_own_pages_and_links_can_use_the_cookie(site, client):

@@ -12,8 +12,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from upriver.model.tokens import READ
 from upriver.service.settings import ServeSettings
 from upriver.web.access.limits import LimitedBody, check_head
+from upriver.web.access.opening import dropping_pass, opening_page
 from upriver.web.access.permissions import Permissions, asks_who, scope_needed, take_token
-from upriver.web.access.sessions import stated_name
+from upriver.web.access.sessions import pass_cookie, session_key, stated_name
 from upriver.web.access.sites import OriginPolicy
 from upriver.web.refusals import Refusal, answer, is_a_visit
 
@@ -73,11 +74,17 @@ class Guard:
         headers = Headers(scope=request)
         of_anyone = self._permissions.without_token(headers)
         needs_token, author = self._permissions.needs_token(headers), None
+        matters = needed or asks_who(request)
         if not token and "cookie" in headers and self._origins.trusts_cookies(request):
             browser = HTTPConnection(request)
             token = self._permissions.token_in_cookies(browser)
             author = None if needs_token else stated_name(browser)
-        matters = needed or asks_who(request)
+            if is_a_visit(browser) and matters:
+                if token and pass_cookie(browser) in browser.cookies:
+                    send = dropping_pass(browser, send)
+                elif not token and self._permissions.sessions.needs_passes(session_key(browser)):
+                    await opening_page()(request, receive, send)
+                    return
         holder = await self._permissions.of_token(token) if token and matters else None
         scopes = of_anyone | holder.scopes if holder else of_anyone
         scopes &= self._permissions.most_scopes

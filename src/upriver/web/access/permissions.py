@@ -18,7 +18,7 @@ from upriver.model.errors import InputError, StoreError
 from upriver.model.registry import Hooks
 from upriver.model.tokens import ADMIN, INGEST, PROPOSE, READ, SCOPES, Holder
 from upriver.service.settings import ServeSettings
-from upriver.web.access.sessions import SIGN_IN, SIGN_OUT, STATIC, Sessions
+from upriver.web.access.sessions import ASK_FOR_PASS, SIGN_IN, SIGN_OUT, STATIC, Sessions
 from upriver.web.refusals import Refusal
 
 _TOKENLESS_PATHS = {
@@ -56,7 +56,7 @@ def scope_needed(request: Scope) -> str | None:
         return _ROUTE_SCOPES[route]
     if method in ("GET", "POST") and path in _TOKENLESS_PATHS:
         return None
-    if path in (SIGN_IN, SIGN_OUT) or (method == "GET" and path.startswith(STATIC)):
+    if path in (SIGN_IN, ASK_FOR_PASS, SIGN_OUT) or (method == "GET" and path.startswith(STATIC)):
         return None
     if path.startswith(_INGEST_PREFIX) or (method == "POST" and path in _INFLUX_PATHS):
         return INGEST

@@ -1,8 +1,7 @@
 """Signing in with a token or, where none is needed, saying who you are."""
 
 import re
-import secrets
-from urllib.parse import parse_qsl, quote
+from urllib.parse import parse_qsl, quote, urlsplit
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
@@ -11,7 +10,14 @@ from upriver.model.tokens import READ
 from upriver.web.access import sessions
 from upriver.web.access.limits import short_body
 from upriver.web.access.permissions import Permissions
-from upriver.web.access.sessions import NAME_COOKIE, SIGN_IN, SIGN_OUT, session_cookie
+from upriver.web.access.sessions import (
+    NAME_COOKIE,
+    SIGN_IN,
+    SIGN_OUT,
+    pass_cookie,
+    session_cookie,
+    session_key,
+)
 from upriver.web.access.sites import is_from_own_page
 from upriver.web.pages.kits import sender_page
 from upriver.web.pages.rendering import page, page_router
@@ -48,6 +54,18 @@ def routes() -> APIRouter:
         permissions.sessions.close(request)
         key = permissions.sessions.open(token, fields.get("page_key", ""))
         _set_cookie(request, reply, session_cookie(request), key)
+        if permissions.sessions.needs_passes(key):
+            _give_pass(request, reply, key, urlsplit(reply.headers["location"]).path)
+        return reply
+
+    @router.post(sessions.ASK_FOR_PASS)
+    async def ask_for_pass(request: Request, path: str = "/") -> Response:
+        await fields_from_own_page(request)
+        reply = Response(status_code=204)
+        if request.app.state.permissions.sessions.has_page_key(request):
+            _give_pass(request, reply, session_key(request), path)
+        else:  # The browser has lost its page key, and must sign in again.
+            reply.delete_cookie(session_cookie(request))
         return reply
 
     @router.post(SIGN_OUT)
@@ -64,7 +82,7 @@ def routes() -> APIRouter:
 
 def _form(request: Request, target: str, problem: str | None = None) -> Response:
     # A script puts the browser's own key in its place. Without scripts, nothing can be changed.
-    shown = {"next": target, "problem": problem, "page_key": secrets.token_hex()}
+    shown = {"next": target, "problem": problem, "page_key": sessions.NO_SCRIPTS}
     return page(request, "sign_in", 400 if problem else 200, **shown)
 
 
@@ -81,9 +99,18 @@ async def fields_from_own_page(request: Request) -> dict[str, str]:
     return dict(parse_qsl(body.decode(errors="replace")))
 
 
-def _set_cookie(request: Request, reply: Response, name: str, value: str) -> None:
+def _give_pass(request: Request, reply: Response, key: str, path: str) -> None:
+    given = request.app.state.permissions.sessions.new_pass(key, path)
+    _set_cookie(request, reply, pass_cookie(request), given, sessions.PASS_SECONDS)
+
+
+def _set_cookie(
+    request: Request,
+    reply: Response,
+    name: str,
+    value: str,
+    age: int = sessions.LIFETIME_SECONDS,
+) -> None:
     # Behind a proxy the request is plain HTTP, and only the browser's Origin tells of TLS.
     has_tls = request.headers["origin"].startswith("https:")
-    reply.set_cookie(
-        name, value, sessions.LIFETIME_SECONDS, secure=has_tls, httponly=True, samesite="lax"
-    )
+    reply.set_cookie(name, value, age, secure=has_tls, httponly=True, samesite="lax")

@@ -1,6 +1,7 @@
 // Draws the coasts, rivers and borders that the server cuts into tiles, and keeps their towns.
 
 import * as L from "./leaflet.js";
+import { pageKey } from "./signing_in.js";
 
 const [WATER, LAND, SHORE] = ["#d3e4ec", "#f7f6f1", "#7d9fb0"];
 const LINES = {
@@ -11,7 +12,8 @@ const LINES = {
 
 /** Not `api`, since an expired sign-in is no reason to interrupt someone who only pans a map. */
 export async function quietly(path) {
-  const reply = await fetch(path, { headers: { "X-Requested-With": "fetch" } });
+  const headers = { "X-Requested-With": "fetch", "X-Page-Key": pageKey() };
+  const reply = await fetch(path, { headers });
   if (!reply.ok) throw new Error(`the server answered ${reply.status}`);
   return reply.json();
 }

@@ -2,7 +2,7 @@
 
 import { retire, revoke, undo } from "./changes.js";
 import { fill, repeat, toast } from "./dom.js";
-import { signedFetch } from "./signing_in.js";
+import { download, signedFetch } from "./signing_in.js";
 import { OWN_ZONE, Zone } from "./zones.js";
 
 const zone = new Zone(OWN_ZONE);
@@ -49,6 +49,13 @@ document.addEventListener("click", async ({ target }) => {
   }
   const stale = target.closest("[data-retire]")?.dataset;
   if (stale && (await retire(stale.retire, stale.last))) location.reload();
+});
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest('a[download][href^="/"]');
+  if (!link) return;
+  event.preventDefault();
+  download(link).catch(() => toast("The server does not answer."));
 });
 
 // A browser sends a plain form without the page key.

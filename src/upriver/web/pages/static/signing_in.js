@@ -9,17 +9,16 @@ let asking = null;
 document.addEventListener("input", () => (hasTyped = true));
 for (const field of document.getElementsByName("page_key")) field.value = pageKey();
 
-/** What a change needs beside the cookie. Unlike that, it never goes to the host's other ports. */
-function pageKey() {
+/** What a request needs beside the cookie. Unlike that, it never goes to the host's other ports. */
+export function pageKey() {
   localStorage.pageKey ??= crypto.getRandomValues(new Uint32Array(8)).join("-");
   return localStorage.pageKey;
 }
 
 /** Fetches for a page's script. If the sign-in has expired, it asks for a token and tries again. */
 export async function signedFetch(url, options = {}) {
-  const headers = { "X-Requested-With": "fetch", ...options.headers };
+  const headers = { "X-Requested-With": "fetch", "X-Page-Key": pageKey(), ...options.headers };
   const isWrite = (options.method ?? "GET") !== "GET";
-  if (isWrite) headers["X-Page-Key"] = pageKey();
   for (;;) {
     const reply = await fetch(url, { ...options, headers });
     if (reply.status !== 401) return reply;
@@ -33,6 +32,13 @@ export async function signedFetch(url, options = {}) {
     wasDeclined = !(await asking);
     if (wasDeclined) return reply;
   }
+}
+
+/** Downloads what a link leads to. The browser sends no page key for that, so it needs a pass. */
+export async function download(link) {
+  const path = new URLSearchParams({ path: link.pathname });
+  await signedFetch(`/sign-in/pass?${path}`, { method: "POST" });
+  el("a", { href: link.href, download: link.download }).click();
 }
 
 /** Gives whether the person has signed in. */
