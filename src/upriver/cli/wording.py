@@ -14,7 +14,8 @@ def as_flag(setting: str, value: Any) -> str:
     if value is None or value is True:
         return flag
     if isinstance(value, dict):
-        return " ".join(as_flag(setting, f"{k}={','.join(names)}") for k, names in value.items())
+        texts = {key: its if isinstance(its, str) else ",".join(its) for key, its in value.items()}
+        return " ".join(as_flag(setting, f"{key}={text}") for key, text in texts.items())
     if isinstance(value, list) and setting not in _WITH_COMMAS:
         return " ".join(as_flag(setting, each) for each in value)
     return f"{flag} {shlex.quote(as_typed(value))}"

@@ -18,7 +18,7 @@ _EXAMPLES = {
 }
 
 
-def as_rule_command(details: ErrorDetails, selection: Mapping[str, str]) -> str:
+def as_rule_command(details: ErrorDetails, selection: Mapping[str, Any]) -> str:
     """Returns a message that advises a `decode` rule. `selection` has the rule's other keys."""
     options = " ".join(_as_option(key, value) for key, value in selection.items())
     advice = replace(details, note=None).worded(_as_option)
@@ -35,5 +35,14 @@ def _as_option(setting: str, value: Any) -> str:
 
 def _as_toml(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key} = {json.dumps(each)}" for key, each in value.items()) + "}"
-    return value if isinstance(value, str) else json.dumps(value)
+        pairs = (f"{_as_key(key)} = {_as_json(each)}" for key, each in value.items())
+        return "{" + ", ".join(pairs) + "}"
+    return value if isinstance(value, str) else _as_json(value)
+
+
+def _as_key(key: str) -> str:
+    return key if key.isascii() and key.isalnum() else _as_json(key)
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)

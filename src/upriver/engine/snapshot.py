@@ -1,6 +1,6 @@
 """The only way to read a workspace."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -342,6 +342,18 @@ class Snapshot:
         from upriver.engine.streams.layouts import show_layout
 
         return show_layout(self._store, self.rules.for_stream(stream), stream)
+
+    def stated_units(self, stream: Stream, channels: Collection[str]) -> dict[str, str | None]:
+        """Returns the units that a table itself states for some channels."""
+        from upriver.engine.streams.stated_units import stated_units
+
+        return stated_units(self._store, stream, self.rules.for_stream(stream).settings, channels)
+
+    def given_units(self, stream: Stream) -> dict[str, tuple[str, str | None]]:
+        """Returns a table's channels that `units` is about, each with its key and stated unit."""
+        from upriver.engine.streams.stated_units import given_units
+
+        return given_units(self._store, stream, self.rules.for_stream(stream).settings)
 
     def pending_streams(self) -> list[int]:
         """Lists the streams that the next run would decode."""

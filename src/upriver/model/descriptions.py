@@ -335,6 +335,7 @@ class FileRule(Rule):
     ask_timezone=rare("Time zones to choose from"),
     station=rare("Stations that the files may name"),
     ask_station=rare("Stations in question", parts=("The file’s", "The device’s")),
+    ask_units=None,
     exclude=rare("Leave the file out"),
 )
 class DecodeRule(FileRule, FormatSettings):
@@ -346,11 +347,13 @@ class DecodeRule(FileRule, FormatSettings):
     ask_timezone: tuple[Zone, ...] = ()  # sets earlier undated zones aside, and offers these
     station: Names | None = None  # that the device's files may name
     ask_station: tuple[Name, Name] | None = None  # a file's own, and that of the device's others
+    # By column, a file's own unit and the one that was given for the file before.
+    ask_units: dict[str, tuple[str, str]] = Field(default_factory=dict)
     exclude: bool = False
 
     @model_validator(mode="after")
     def _selects_what_it_can(self) -> Self:
-        asks = self.ask_timezone or self.ask_station
+        asks = self.ask_timezone or self.ask_station or self.ask_units
         of_whole_files = self.exclude or self.default_timezone or self.station or asks
         if self.span != ALWAYS and (self.settings() or of_whole_files):
             raise InputError("only `timezone` can apply to a period; select files with `record`")

@@ -45,6 +45,8 @@ class Refusal(HTTPException):
 def _as_parameter(setting: str, value: Any) -> str:
     if value is None:
         return f"`{setting}`"
+    if isinstance(value, dict) and all(isinstance(each, str) for each in value.values()):
+        value = [f"{key}={each}" for key, each in value.items()]
     if isinstance(value, list):
         return " and ".join(_as_parameter(setting, each) for each in value)
     return f"`{setting}={'true' if value is True else value}`"

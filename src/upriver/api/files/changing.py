@@ -9,6 +9,7 @@ from upriver.api.ingest.options import add_missing, bind_options
 from upriver.api.ingest.read_options import ReadOptions, parse_options
 from upriver.api.ingest.reports import Ingested, add_counts, describe_file, new_doubts, unused_zone
 from upriver.api.ingest.stations import check_stations
+from upriver.api.ingest.units import check_units
 from upriver.correct.kinds import parse_rule
 from upriver.engine.engine import Engine, repeatable
 from upriver.engine.transaction import Transaction
@@ -93,6 +94,7 @@ def apply_options(
     given, missing, _ = parse_options(options, device)
     bind_options(transaction, given | ({"reason": reason} if reason else {}), [record])
     check_stations(transaction, device, [record], options.get("station"))
+    check_units(transaction, device, [record])
     add_missing(transaction, device, missing)
     return given
 

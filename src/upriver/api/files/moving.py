@@ -35,7 +35,10 @@ from upriver.model.errors import InputError
 from upriver.model.records import Origin, Record, Stream
 
 # These keys are about the file's place among its device's other files.
-_STAYING = ("exclude", "ask_station", "ask_timezone", "default_timezone", "station", "collector")
+_STAYING = (
+    "exclude", "ask_station", "ask_timezone", "ask_units", "default_timezone", "station",
+    "collector",
+)  # fmt: skip
 _SELECTING = ("kind", "device", "record", "reason", "from", "until", "through")
 
 

@@ -23,6 +23,7 @@ from upriver.api.ingest.reports import (
     unused_zone,
 )
 from upriver.api.ingest.stations import check_stations
+from upriver.api.ingest.units import check_units
 from upriver.api.ingest.zip_files import unzipped
 from upriver.decode.placing import SkippedHourError
 from upriver.engine.engine import Engine
@@ -132,6 +133,7 @@ class _Ingest:
                 accepted = (record for record in own if record.stream not in refused)
                 bind_options(transaction, self.given | {"device": device}, accepted)
                 check_stations(transaction, device, own, self.station)
+                check_units(transaction, device, own)
                 keep_tables_apart(transaction, device, own)
                 add_missing(transaction, device, self.missing)
             if self.write_rules:

@@ -1,7 +1,7 @@
 """The rules in force at one commit, arranged for the questions that are asked of them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import attrgetter
@@ -50,6 +50,8 @@ class StreamRules:
     # The missing-value codes that its device has ever had, each list with the channels it is for.
     codes: Sequence[tuple[Sequence[str] | None, Sequence[float]]] = field(default=(), compare=False)
     arrival_errors: Sequence[tuple[Span, int]] = ()  # of the computer's clock, by what it showed
+    # By column, the unit that it states and the one given for the file before, until one is given.
+    doubted_units: Mapping[str, tuple[str, str]] = field(default_factory=dict)
 
     def true_arrivals(self, arrivals: Column) -> Column:
         """Returns times of arrival with the errors of the computer's clock corrected."""
@@ -216,7 +218,18 @@ class Rulebook(RuleSearch):
             open_record,
             () if stream.format else self._codes_of(stream.device),
             [(e.rule.span, e.rule.offset) for e in self.about_boot(stream.context.boot)],
+            {
+                column: units
+                for rule in decodes
+                for column, units in rule.ask_units.items()
+                if not any(matches([key], column) for key in settings.get("units", ()))
+            },
         )
+
+    def unit_questions(self, stream: Stream) -> list[DecodeRule]:
+        """Lists the rules that ask about a file's units, answered or not."""
+        rules = (entry.rule for entry in self.about_stream(stream))
+        return [rule for rule in rules if isinstance(rule, DecodeRule) and rule.ask_units]
 
     def zone_rules(self, device: str) -> dict[int | None, list[StoredRule]]:
         """Finds the rules that give a device's streams a zone: by stream, or under None for all."""

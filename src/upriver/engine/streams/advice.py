@@ -7,6 +7,7 @@ from upriver.engine.snapshot import Snapshot
 from upriver.engine.streams.stream_state import TEXT_ONLY, error_of
 from upriver.model.descriptions import DecodeRule
 from upriver.model.errors import ErrorDetails
+from upriver.model.ids import record_number
 from upriver.model.records import BY_HAND, Stream
 
 _URLS_BY_HAND = ("file:", "upload:")
@@ -25,6 +26,8 @@ def explain(details: ErrorDetails, snapshot: Snapshot, stream: Stream, record: s
         return details.message()
     from upriver.collect.wording import as_rule_command
 
+    if details.code == "overruled_unit":
+        return as_rule_command(details, {"record": _asked_alike(snapshot, stream) or record})
     is_zone_in_doubt = snapshot.rules.for_stream(stream).zone_choices
     is_of_one = details.setting in _OF_ONE_FILE and not stream.format  # A feed connects again.
     if is_of_one or began_by_hand or is_zone_in_doubt:
@@ -40,6 +43,21 @@ def refusals(snapshot: Snapshot, streams: Iterable[int]) -> Iterator[str]:
             stream = snapshot.stream(number)
             details = replace(error_of(decoding), file=stream.name)
             yield explain(details, snapshot, stream, snapshot.record(stream.last_record).id)
+
+
+def _asked_alike(snapshot: Snapshot, stream: Stream) -> list[str]:
+    """Lists the files that wait with the same question about units as this one.
+
+    A rule for their collector would also be about its other tables, which lack those columns.
+    """
+    questions = [rule.ask_units for rule in snapshot.rules.unit_questions(stream)]
+    waiting: set[str] = set()
+    for rule in (entry.rule for entry in snapshot.rules.of_kind(DecodeRule, stream.device)):
+        if rule.units:
+            waiting -= {*rule.records}
+        elif rule.ask_units in questions:
+            waiting |= {*rule.records}
+    return sorted(waiting, key=record_number)
 
 
 def _collected_files(snapshot: Snapshot, stream: Stream) -> dict[str, str]:

@@ -128,6 +128,8 @@ class StreamReader:
                 return
         if rules.other_station:
             raise _other_station(stream.device, *rules.other_station)
+        if rules.doubted_units:
+            raise _overruled_unit(stream.device, rules)
         is_surveyed = not (self.state.settled and self.state.decoder)
         if is_surveyed:
             self._survey()
@@ -385,6 +387,19 @@ def _other_station(device: str, own: str, usual: str) -> InputError:
         advice="if it is the same place, give {choices}; if not, it needs a device of its own",
         setting="station",
         choices=[own],
+    )
+
+
+def _overruled_unit(device: str, rules: StreamRules) -> InputError:
+    doubted, others = rules.doubted_units, rules.settings.units or {}
+    column, (stated, given) = next(iter(doubted.items()))
+    return InputError(
+        f"this file gives {column} in {stated}, but an earlier file of {device} that said so was "
+        f"read in {given}",
+        code="overruled_unit",
+        advice="give {choices}, and later files follow that answer",
+        setting="units",
+        choices=[others | {name: units[n] for name, units in doubted.items()} for n in (1, 0)],
     )
 
 
