@@ -35,6 +35,7 @@ def test_units_in_names():
         "tempf": "°F", "dailyrainin": "in", "WindSpeedMPH": "mph", "GasT_C": "°C", "CFS": "cfs",
         "salinity_ppt": "ppt", "rain_mm_h": "mm/h", "Radon Bq/m3": "Bq/m3", "NO3 mg N/L": "mg N/L",
         "wind_dir_deg": "°", "CO2_ppm_dry": "ppm", "Temp (Kelvin)": "Kelvin",
+        "oxygen/% airsat.": "% airsat.", "TemperatureCAvg": "°C", "Rn_bq_m3": "Bq/m³",
     }  # fmt: skip
     assert {name: unit_of(name) for name in stated} == stated
 
@@ -90,6 +91,10 @@ def test_captions_and_padding_in_a_row_of_units(units, workspace):
     text = "Heading,time,Note,Level,CHK\nUnit,,,(ft______),CHK\n" + rows("Data,{t},4E,1.{n},7{n}")
     assert units(text) == {"Level": "ft"}
     assert workspace.query("d", "Note")["text"].to_list() == ["4E"] * 3
+
+
+def test_a_remark_in_a_row_of_units(units):
+    assert units("time,Lena,Gauge\n,m3/s,Station ID\n" + rows("{t},3{n}.5,18")) == {"Lena": "m3/s"}
 
 
 def test_units_that_are_out_of_line_are_a_question(units):

@@ -19,7 +19,8 @@ _SYMBOL = (
     r"[NF][TN]U"
 )
 _BARE_UNIT = re.compile(rf".*[^\d\s] ({_SYMBOL})|(?!%)({_SYMBOL}) \D+")
-_BESIDE_NAME = re.compile(r".+, ([^,]+)|(\S*[°%/]\S*) .+")  # `Temp, °C` or `°C Soil Temperature`
+# `Temp, °C`, `oxygen/% air sat.` or `°C Soil Temperature`.
+_BESIDE_NAME = re.compile(r".+, ([^,]+)|[^/]{3,}/([°%].*)|(\S*[°%/]\S*) .+")
 _SERIAL_AFTER_UNIT = re.compile(r"(?<=[)\]]),? ((LGR|SEN) S/N|#\d{5}).*")
 # After a unit, these make a column say something about the readings: `Temp (°C) Flag`.
 _ABOUT_READINGS = re.compile(
@@ -65,6 +66,7 @@ def _named(index: int, name: str, below: str) -> tuple[str, str, bool]:
     name, below = clean_name(name), clean_name(below)
     unit = re.sub(r"^[(\[] ?(.*?) ?[)\]]$", r"\1", below).rstrip("_")
     is_caption = index == 0 and re.fullmatch("units?:?|datau", unit, re.I)
+    is_caption = is_caption or re.search(r"(?i)\b(id|code|flag|name)$", unit)
     if not unit or is_caption or (unit.lower() == name.lower() and not is_unit(unit)):
         unit = _unit_in(name)
     is_counter = name == "#" or (index == 0 and bool(_COUNTER.fullmatch(name)))
@@ -99,7 +101,7 @@ def _unit_in(name: str) -> str:
     options = units_in_brackets(name)
     rest = clean_name(_IN_BRACKETS.sub("", name))
     if beside := _BESIDE_NAME.fullmatch(rest):
-        text = beside[1] or beside[2]
+        text = beside[beside.lastindex or 0]
         options += [as_symbol(text) if text.count(" ") > 1 else text] if is_unit(text) else []
     if bare := _BARE_UNIT.fullmatch(rest):
         options.append(bare[1] or bare[2])

@@ -40,7 +40,7 @@ def units_above(
     # A column that is blank so far may have numbers further down.
     names = tuple(c.key for c in channels if not c.unit and (c.key in numeric or not firsts[c.key]))
     bare = [name for name in names if name not in units_in_endings(names)]
-    above = [lines[row.line - 1] for row in found.preamble]
+    above = [lines[row.line - 1] for row in found.preamble if bare]
     return _units_in_legend(above, bare, numeric.pop() if len(numeric) == 1 else None)
 
 
@@ -78,10 +78,13 @@ def _passages(lines: Sequence[str]) -> Iterator[str]:
 
 def _units_of(name: str, passages: Sequence[str]) -> Iterator[str]:
     words = re.findall(r"[^\W_]+", name)
+    passages = [text for text in passages if words and words[0].lower() in text.lower()]
+    if not passages:
+        return
     # A short name is only itself in its own case: `T` is not `t`, and `A` starts many a sentence.
     spelt = r"[\W_]+".join(words) if len(name) > 3 else f"(?-i:{re.escape(name)})"
     start = re.compile(rf"{_ITEM}{spelt}(?![\w/.-])", re.I)
-    for match in filter(None, map(start.match, passages if words else ())):
+    for match in filter(None, map(start.match, passages)):
         rest = match.string[match.end() :]
         is_defined = re.match(r"\s*([-:=,;\t|(\[]|\s\s|(is |are )?(in|en|em) )", rest)
         if is_defined and not _SETTING.fullmatch(rest):

@@ -21,7 +21,7 @@ _GROUPED = {  # Five groups and more are a list of numbers.
     ",": re.compile(r"[-+]?[1-9]\d{0,2}([. '’]\d{3}){1,3}(,\d*)?", re.A),
 }
 _WITH_UNIT = re.compile(
-    r"([-+−]?[\d.,]*\d) ?(% [A-Za-z]{1,12}|[^\d\s.,:+\-/¹²³⁰-⁻\ufffd][^\s\d]{0,8}[23]?"
+    r"([-+−]?[\d.,]*\d) ?(% [A-Za-z]{1,12}|[^\d\s.,:+\-/¹²³⁰-⁻\ufffd][^\s\d,;]{0,8}[23]?"
     r"|(?<= )(deg(rees?)? [A-Z][a-z]*|(in|[mc]m) (Hg|H2O)"
     r"|[a-zµA-Z]{1,4}( [a-zA-Z]{1,3}-[1-3]){1,3}))"
 )

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import chain
 
 from upriver.decode.table.unit_words import is_unit
 
@@ -25,6 +26,7 @@ _PLAIN = {
     "m³/s": f"m[3³]{_PER}s(ec)?", "m³/h": f"m[3³]{_PER}hr?", "m³/m³": "m[3³][_/]?m-?[3³]",
     "L/s": "l(_per_|/)s", "L/min": "l(_per_|[_/])min",
     "mg/L": f"mg{_PER}_?l", "µg/L": f"{_MICRO}g{_PER}_?l", "µmol/L": f"{_MICRO}mol{_PER}l",
+    "‰": "permil", "meq/L": f"meq{_PER}l", "Bq/m³": f"bq{_PER}m[3³]",
     "mL/L": "ml(_per_|[_/p])l", "mmol/L": f"mmol{_PER}l", "µmol/kg": f"{_MICRO}mol{_PER}kg",
     "µmol/m²/s": f"{_MICRO}mol{_PER}m-?[2²]{_PER}s(-?1)?",
     "µS/cm": f"{_MICRO}s{_PER}cm", "mS/cm": f"ms{_PER}cm", "dS/m": "ds[_/]m",
@@ -41,7 +43,7 @@ _RAIN = (
 )
 _LENGTH = (
     r"depth|level|stage|elev|height|altitude|distance|visib|diam|thick|evap|secchi|pegel|tiefe|"
-    r"displacement|position|"
+    r"displacement|position|width|length|"
     rf"h[öo]e?he|wasserstand|niveau|n[ií]vel|profund|profond|hauteur|altura|{_RAIN}|"
     + _WORD("dep|alt|wse|wl|dtw|head|tide|hs|p?et[o0]?")
 )
@@ -101,6 +103,7 @@ _BETWEEN_WORDS = re.compile(
     r"(?<=[a-z]{3})(?=([A-Z]|MM|Mm|Cm|Ft|In|Inches|Kmp?h|[MK]ph|MPH|KMH|"
     r"[hk]Pa|Hpa|Mb|Pct|Deg[CF]?|Degrees?)$)|"
     r"(?<=[^\W\d])(?=%$|[°º][CF]$)|(?<=^AirT)(?=[CF](_|$))|"
+    r"(?<=emperature)(?=[CF](Avg|Max|Min)$)|(?<=emperature[CF])(?=(Avg|Max|Min)$)|"
     r"(?<=\w)/(?=[°º%]|[hk]Pa$|mbar$|pp[mb]$)|(?<=[^\W\d]{4})/(?=m?V$|[cm]?m$)|"
     r"(?<=temp)(?=[cf]$)|(?<=speed|.gust)(?=(mph|kmh|kph)$)|(?<=rain)(?=(mm|in)$)"
 )
@@ -136,16 +139,25 @@ def _compound(name: str) -> str | None:
 
 
 def _unit(name: str, taken: set[str]) -> str | None:
-    spellings = [*_PLAIN.items()]
-    for quantity, units in _BY_QUANTITY.items():
-        spellings += units.items() if re.search(quantity, name, re.I) else ()
-    for unit, spelling in spellings:
-        if ending := re.search(rf"(?:^|(?<=_))(?P<unit>{spelling}){_AFTER}$", name, re.I):
-            stem, letters = name[: ending.start()].lower(), ending["unit"].lower()
-            rest = name[ending.end("unit") :].lower()
+    quantities = (quantity for quantity in _BY_QUANTITY if re.search(quantity, name, re.I))
+    for quantity in chain([""], quantities):
+        pattern, units = _endings(quantity)
+        if ending := pattern.search(name):
+            group = next(group for group in units if ending[group])
+            stem, letters = name[: ending.start()].lower(), ending[group].lower()
+            rest = name[ending.end(group) :].lower()
             siblings = _SIBLINGS.get(letters, ())
             is_lettered = any(f"{stem}{other}{rest}" in taken for other in siblings)
-            is_place = unit in _OF_PLACES and re.search(r"(?<![a-z\d])\d+_$", stem)
+            is_place = units[group] in _OF_PLACES and re.search(r"(?<![a-z\d])\d+_$", stem)
             is_other = _OTHER_THING.search(stem) or _START_OF_UNIT.search(stem)
-            return None if is_lettered or is_place or is_other else unit
+            return None if is_lettered or is_place or is_other else units[group]
     return None
+
+
+@cache
+def _endings(quantity: str) -> tuple[re.Pattern[str], dict[str, str]]:
+    """Returns a pattern for the endings of a quantity, or of any, and each of its groups' unit."""
+    spellings = _BY_QUANTITY.get(quantity, _PLAIN)
+    units = {f"unit{number}": unit for number, unit in enumerate(spellings)}
+    options = "|".join(f"(?P<{group}>{spellings[unit]})" for group, unit in units.items())
+    return re.compile(rf"(?:^|(?<=_))(?:{options}){_AFTER}$", re.I), units
