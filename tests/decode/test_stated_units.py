@@ -33,7 +33,7 @@ def test_units_in_names():
         "Flow, cubic feet per second": "ft³/s", "Снег (мм)": "мм", "Current (A)": "A",
         "DEP m": "m", "fDOM QSU": "QSU", "°C-21J100620": "°C", "RH%": "%", "p/hPa": "hPa",
         "tempf": "°F", "dailyrainin": "in", "WindSpeedMPH": "mph", "GasT_C": "°C", "CFS": "cfs",
-        "salinity_ppt": "ppt", "rain_mm_h": "mm/h", "Radon Bq/m3": "Bq/m3", "NO3 mg N/L": "mg N/L",
+        "salinity_ppt": "ppt", "rain_mm_h": "mm/h", "Radon pCi/L": "pCi/L", "NO3 mg N/L": "mg N/L",
         "wind_dir_deg": "°", "CO2_ppm_dry": "ppm", "Temp (Kelvin)": "Kelvin",
         "oxygen/% airsat.": "% airsat.", "TemperatureCAvg": "°C", "Rn_bq_m3": "Bq/m³",
     }  # fmt: skip
@@ -124,3 +124,8 @@ def test_a_padded_table_with_spaces_in_its_cells_has_a_header(units):
         units(text)
     assert raised.value.details.code != "no_header"
     assert units(text, time_format="%d%m%Y %H") == {"TEMP": "°C"}
+
+
+def test_a_unit_between_pairs_does_not_join_the_next_name(units):
+    text = rows("{t} FREQ=1.{n} MHz SAL=3{n}.5 PSU VOLTAGE=1.2 V")
+    assert units(text) == {"FREQ (MHz)": "MHz", "SAL (PSU)": "PSU", "VOLTAGE (V)": "V"}

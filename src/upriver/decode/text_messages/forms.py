@@ -26,7 +26,8 @@ _NUMBER = rf"(?!0x)[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d+)?|(?i:{'|'.join(so
 # After a space, any other word may as well begin the next name.
 _UNIT = (
     r"[°*º][CFK]?|deg ?[CF]?|% ?(?:RH|rh)?|[CFK]|[mkhM]?Pa|m?bar|mb|psi|inHg|mmHg|[mk]?[VAW]h?|"
-    r"[cmkµu]?m|in|ft|[µum]?s|[mk]?[gLl]|pp[mbt]|lu?x|dBm?|k?Hz|rpm|NTU|FNU|mph|kn|k?[oO]hms?|"
+    r"[cmkµu]?m|in|ft|[µum]?s|[mk]?[gLl]|pp[mbt]|lu?x|dBm?|[kMG]?Hz|rpm|NTU|FNU|mph|kn|k?[oO]hms?|"
+    r"PS[IU]|PP[MB]|RFU|Torr|Celsius|Fahrenheit|"
     r"[A-Za-zµ]{1,4}/[A-Za-z]{1,3}[23²³]?"
 )
 _END = r"(?![^\s,;|&])"
