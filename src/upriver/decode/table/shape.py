@@ -199,7 +199,7 @@ def _settle_order(
 
 def _unit_columns(shape: Shape, sample: Sample) -> dict[str, str]:
     """Returns the column with each row's unit, for the columns of numbers that have one."""
-    keys, found = [*shape.roles], {}
+    keys, found = [*shape.roles], dict[str, str]()
     value = shape.long.get("value")
     numeric = [key for key in keys if shape.roles[key].holds == "numbers" and shape.is_channel(key)]
     measured = [*numeric, *filter(None, [value])]
