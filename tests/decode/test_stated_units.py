@@ -36,6 +36,7 @@ def test_units_in_names():
         "salinity_ppt": "ppt", "rain_mm_h": "mm/h", "Radon pCi/L": "pCi/L", "NO3 mg N/L": "mg N/L",
         "wind_dir_deg": "°", "CO2_ppm_dry": "ppm", "Temp (Kelvin)": "Kelvin",
         "oxygen/% airsat.": "% airsat.", "TemperatureCAvg": "°C", "Rn_bq_m3": "Bq/m³",
+        "BV (Volts)": "Volts", "Q (cumecs)": "cumecs", "Light (lum/sqft)": "lum/sqft",
     }  # fmt: skip
     assert {name: unit_of(name) for name in stated} == stated
 

@@ -88,7 +88,7 @@ def is_unit(text: str, *, is_bare: bool = False) -> bool:
 
 def _terms(text: str) -> list[str]:
     text = text.strip()
-    if before := _BEFORE.match(text):
+    if (before := _BEFORE.match(text)) and not _KNOWN.fullmatch(_BETWEEN.split(text)[0]):
         text = text[before.end() :] or text
     return [*filter(None, _BETWEEN.split(text))]
 
