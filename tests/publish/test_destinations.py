@@ -202,6 +202,26 @@ def test_only_what_is_selected_is_published_and_the_selection_may_change(
     assert destination.rows() == []
 
 
+def test_a_live_runs_lineage_has_no_rules_of_what_is_not_published(destination, workspace, write):
+    [file] = workspace.ingest(write(table([1, 2])), "other").files
+    tick(workspace, b"other x=1 1", format="lineprotocol", device="other", collector="theirs")
+    private, zone = {"reason": "private"}, {"kind": "decode", "timezone": "UTC"}
+    workspace.add_rules(
+        [
+            zone | private | {"record": file.record},
+            zone | private | {"collector": "theirs"},
+            {"kind": "low_cutoff", "cutoff": 0.5, "device": "oth*"} | private,
+            {"kind": "hazards", "region": "private"},
+            zone | {"collector": "in", "reason": "its own"},
+            {"kind": "low_cutoff", "cutoff": 0.25, "device": "op*", "reason": "its like"},
+        ]
+    )
+    tick(workspace, b"open x=1 1", format="lineprotocol", device="open")
+    destination.sync(workspace, device="open")
+    runs = str(destination.runs())
+    assert "private" not in runs and "its own" in runs and "its like" in runs
+
+
 def test_a_file_of_many_devices_stays_in_the_lineage_of_each(destination, workspace, write):
     fleet = write(f"time,meter,x\n{at(0)},a,1\n{at(0)},b,2\n", "fleet.csv")
     workspace.ingest(fleet, "fleet", device_column="meter")

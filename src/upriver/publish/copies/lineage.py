@@ -5,12 +5,16 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
+from upriver.correct.kinds import may_be
 from upriver.engine.feed import Feed
+from upriver.model.approvals import ApprovalRule
 from upriver.model.commits import Commit, Json
-from upriver.model.rules import is_glob, matches
+from upriver.model.descriptions import DeviceRule, FileRule, as_list
+from upriver.model.rules import SeriesRule, is_glob, matches
 from upriver.publish.publisher import PublisherSettings
 
 _COMMITS_AT_ONCE = 200
+_OF_READINGS = (SeriesRule, FileRule, DeviceRule, ApprovalRule)
 
 
 class PublishedRun(NamedTuple):
@@ -32,7 +36,10 @@ class PublishedRun(NamedTuple):
 
 
 def _selects(rule: Json, device: str) -> bool:
-    return "device" not in rule or matches([rule["device"]], device)
+    """Tells whether a rule is for a device's readings or values, as against its hazard events."""
+    if not any(may_be(rule["kind"], base) for base in _OF_READINGS):
+        return False
+    return rule.get("site") == device or matches([rule.get("device", "*")], device)
 
 
 def notable_commits(feed: Feed, after: int, through: int) -> Iterator[Commit]:
@@ -73,7 +80,7 @@ def lineage_of(feed: Feed, settings: PublisherSettings, run: str) -> Json:
     """Returns a run's lineage, without the files and rules of devices that are not published."""
 
     def is_chosen(device: str) -> bool:
-        return is_glob(device) or matches(settings.device, device)
+        return matches(settings.device, device)
 
     @cache
     def feeds_any(stream: int) -> bool:
@@ -81,10 +88,32 @@ def lineage_of(feed: Feed, settings: PublisherSettings, run: str) -> Json:
         own = feed.snapshot.stream(stream).device
         return is_chosen(own) or any(map(is_chosen, feed.snapshot.devices_fed_by(stream)))
 
+    def feeds_from(record: str) -> bool:
+        return feeds_any(feed.snapshot.record(record).stream)
+
+    @cache
+    def may_feed(collector: str) -> bool:
+        own = [stream.id for stream in feed.snapshot.streams() if stream.collector == collector]
+        return not own or any(map(feeds_any, own))
+
+    @cache
+    def chosen() -> list[str]:
+        """Lists the published devices. A pattern stands for those that are yet to come."""
+        return [*(settings.device or ()), *filter(is_chosen, feed.snapshot.devices())]
+
+    def concerns_any(rule: Json) -> bool:
+        if records := as_list(rule.get("record", ())):
+            return any(map(feeds_from, records))
+        if "collector" in rule and not may_feed(rule["collector"]):
+            return False
+        named = [rule.get("device", "*"), *as_list(rule.get("site", ()))]
+        devices = chosen() if is_glob(named[0]) else filter(is_chosen, named)
+        return any(_selects(rule, device) for device in devices)
+
     is_kept: dict[str, Callable[[Json], bool]] = {
         "devices": lambda entry: is_chosen(entry["device"]),
-        "inputs": lambda entry: feeds_any(feed.snapshot.record(entry["record"]).stream),
-        "rules": lambda entry: is_chosen(entry["rule"].get("device", "*")),
+        "inputs": lambda entry: feeds_from(entry["record"]),
+        "rules": lambda entry: concerns_any(entry["rule"]),
     }
     with feed.open_snapshot() as snapshot:
         lineage = snapshot.lineage(run)
