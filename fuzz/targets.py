@@ -74,6 +74,18 @@ TARGETS = {
         "pairs",
         b"2024-03-01 10:00:00 pond,temp=21.5 C,hum=40%\n2024-03-01 10:01:00 pond,temp=2,v=1.5, 2\n",
     ),
+    **_format(
+        "dia",
+        b"[IDT;*DIF*;A;;20240301]\n[W3H]\nPAR;Q\nEHD;E;m3/s\nLOC;A\n[RKS]\n"
+        b"TYD;20240301;0000;20240301;0010;10;min\n[WRD]\n1,5/0:2/25:\n"
+        b"[RKS]\nTYD;20240302;0000;20240302;0000\n[WRD]\n20240302;0000;3/0:\n",
+    ),
+    **_format(
+        "ideam",
+        b"VALORES MEDIOS DIARIOS DE NIVELES (Cms)  NACIONAL AMBIENTAL\nANO 2016 ESTACION : 12\n"
+        b"          DIA     " + b"  ENERO *" * 12 + b"\n           01        12.5 8\n 8 : EST.\n",
+    ),
+    **_format("paragraphs", b"Date: 2024-03-01\nTime: 10:00\nTemp: 21.5 C\nHum: 40%\n----\n" * 4),
     **_format("transposed", b"site,2024-03-01,2024-03-02,2024-03-03\nrain,1,2.5,\nsun,5,6,7\n"),
     **_format("parquet", seeds.PARQUET),
     **_format("xlsx", seeds.SHEET, as_workbook(seeds.SHEET), wrap=as_workbook),

@@ -38,6 +38,8 @@ FORMATS = {
     "json": "decode.json_document:JsonDocument",
     "html": "decode.markup:WebPage",
     "jsonl": "decode.named_columns:JsonLines",
+    "dia": "decode.agencies.dia:Dia",
+    "ideam": "decode.agencies.ideam:Ideam",
     "toa5": "decode.makers.campbell:Toa5",
     "hobo": "decode.makers.hobo:Hobo",
     "exo": "decode.makers.exo:Exo",
@@ -55,6 +57,7 @@ FORMATS = {
     "minilog": "decode.makers.vemco:Minilog",
     "array": "decode.makers.campbell:MixedArrays",
     "pairs": "decode.pairs:NameValueLog",
+    "paragraphs": "decode.paragraphs:Paragraphs",
     "transposed": "decode.transposed:Transposed",
     "csv": "decode.table.text:TextTable",
 }

@@ -1,9 +1,16 @@
 """Logs whose lines name their own values."""
 
+import random
+from collections import defaultdict
+from functools import partial
+
 import pytest
 from helpers import at, column
 
 from upriver import InputError
+from upriver.decode.named_columns import JsonLines
+from upriver.decode.pairs import NameValueLog
+from upriver.model.descriptions import FormatSettings
 
 
 def log(form, count=3):
@@ -62,3 +69,40 @@ def test_values_without_names_are_not_named_after_their_neighbour(workspace, wri
     with pytest.raises(InputError) as raised:
         workspace.ingest(write(log("{t},Temp: 2{n}.5,55,66")), "d")
     assert raised.value.details.code == "no_header"
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "2024-03-14 10:{m:02}:{s:02} node{k},t1={a},t11={b}",
+        "[14/03/2024 10:{m:02}:{s:02}] INFO Temp: {a} °C | Hum 2: {b}% | door: open",
+        "17104{m:02}{s:03}.{k}5 CPU={a} F FREQ={b} MHz and V={k}",
+        "Time: 2024-03-14 10:{m:02}:{s:02}; temp {k}={a}; id=A{k}7",
+        "2024-03-14,10:{m:02}:{s:02} temp {a} - PM 2.5 {b}",
+        "2024-03-14T10:{m:02}:{s:02}Z tilt={a}, {b}, n={k}",
+    ],
+)
+def test_lines_read_in_bulk_give_what_they_give_one_at_a_time(form):
+    chance, settings = random.Random(1), FormatSettings(decimal=".")
+    numbers = ["1", "11", "-1", "21.5", "-0.25", "1012.25"] * 9 + ["nan", "1e3", "", "?!"]
+    lines = [
+        form.format(
+            m=n // 60, s=n % 60, k=n % 3, a=chance.choice(numbers), b=chance.choice(numbers)
+        )
+        for n in range(900)
+    ]
+    lines[300:300] = ["", "# a note", "rebooted"]
+
+    def read(reader):
+        faults = defaultdict(list)
+        [(cells, numbers)] = reader(5, "\n".join([*lines, ""]), settings, faults)
+        return cells.columns, cells.rows(), numbers.to_list(), faults
+
+    one_at_a_time = partial(JsonLines.tables.__func__, NameValueLog)
+    assert read(NameValueLog.tables) == read(one_at_a_time)
+
+
+def test_a_unit_or_an_and_is_no_part_of_the_next_name(workspace, write):
+    lines = (f"171040000{n} FREQ=1.2 MHz Temp=17.1 C and Humidity=60.3\n" for n in range(3))
+    workspace.ingest(write("".join(lines)), "d")
+    assert {*workspace.series()["channel"]} == {"FREQ (MHz)", "Temp (°C)", "Humidity"}

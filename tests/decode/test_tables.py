@@ -197,6 +197,7 @@ def test_what_is_ambiguous_names_its_setting_and_is_kept(
 
 def test_the_whole_column_settles_the_order_of_day_and_month(workspace, write):
     times = [datetime(2024, 2, 1) + timedelta(minutes=n) for n in range(13 * 1440)]
+    times = [time for time in times if time.hour < 23]  # No day runs on into the next.
     lines = [f"{time:%d/%m/%Y %H:%M:%S},1.2345\n" for time in times]
     with pytest.raises(upriver.InputError, match="date_order="):
         workspace.ingest(write("time,x\n" + "".join(lines[:-1440])), "d", timezone="UTC")

@@ -13,6 +13,7 @@ import numpy as np
 
 from upriver.decode import identities
 from upriver.decode.decoder import Block, Rejects
+from upriver.decode.grouping import Grouping
 from upriver.decode.identities import IDENTITY, PLACE, several_devices
 from upriver.decode.outlying import Spread, refuse_codes
 from upriver.decode.overlaps import Placed, Run, refuse_overlapping_runs, refuse_overlaps, with_runs
@@ -30,6 +31,7 @@ _NAME_LATER_COLUMNS = "if the columns changed, name all of the later rows' with 
 
 FEWEST_ROWS = 3  # Fewer skipped rows are only reported.
 _MANY_ROWS = 10
+_MOST_GROUPINGS = 8  # A long table's first few channels show as much as all.
 _FAR_FUTURE = parse_written("2050-1-1")[0]
 _NEAR_FUTURE, _YEAR = parse_written(f"{NEAR_FUTURE_YEAR}-1-1")[0], 366 * DAY
 MOST_SINGLE_READINGS = 500
@@ -51,6 +53,8 @@ class Findings:
     devices: dict[str, identities.NamedPeriods] = field(default_factory=dict)
     runs: dict[str, list[Run] | None] = field(default_factory=dict)  # of each column of words
     order: dict[str, Any] = field(default_factory=dict)  # the fields of a `RowOrder`
+    # By sequence, the fields of a `Grouping`, or nothing once no column can name its series.
+    groupings: dict[str, dict[str, Any]] = field(default_factory=dict)
     lines: tuple[int, int] | None = None  # of the first and the last row
     other_names: list[int] = field(default_factory=list)  # the first lines that head other tables
     future_rows: int = 0
@@ -60,6 +64,7 @@ class Findings:
     def __post_init__(self) -> None:
         self.lost, self.periods = dict(self.lost), dict(self.periods)
         self.devices, self.runs = dict(self.devices), dict(self.runs)
+        self.groupings = dict(self.groupings)
         self.channels = {name: Spread(*spread) for name, spread in self.channels.items()}
 
     def add_block(self, block: Block, times: Times, arrival: int) -> None:
@@ -92,6 +97,19 @@ class Findings:
                 runs = self.runs.get(column.channel, [])
                 if runs is not None and column.text is not None and column.text.count():
                     self.runs[column.channel] = with_runs(runs, column.text, times)
+        if block.device is None:
+            self._add_grouping(block, times)
+
+    def _add_grouping(self, block: Block, times: Times) -> None:
+        if block.sequence in self.groupings:
+            grouping = Grouping(**self.groupings[block.sequence])
+        elif len(self.groupings) < _MOST_GROUPINGS:
+            grouping = Grouping.starting_with(block, times)
+        else:
+            return
+        if grouping.columns:
+            grouping.add(block, times)
+        self.groupings[block.sequence] = vars(grouping) if grouping.columns else {}
 
     def add_rejects(self, rejects: Rejects) -> None:
         if rejects.cause == OTHER_NAMES:
@@ -134,6 +152,8 @@ def check(
     elif not settings.accepts("shared_times") and findings.revisits >= _MANY_ROWS:
         for column, runs in sorted(findings.runs.items()):
             refuse_overlapping_runs(column, runs or (), findings.rows)
+    if not (settings.accepts("shared_times") or settings.device_column):
+        _refuse_grouped_series(findings)
     if not (findings.has_readings or settings.accepts("nothing_read")):
         raise nothing_read("nothing could be read: the table has times, but no values")
     if not settings.accepts("single_readings"):
@@ -143,6 +163,13 @@ def check(
     is_future = findings.future_rows >= FEWEST_ROWS or findings.starts_in_future
     if is_future and not settings.accepts("future_times"):
         _refuse_future(findings)
+
+
+def _refuse_grouped_series(findings: Findings) -> None:
+    if len(findings.channels) < 2:  # Names alone are no series.
+        return
+    for _, fields in sorted(findings.groupings.items()):
+        Grouping(**fields).refuse_series(may_move=findings.has_serial)
 
 
 def _cells(findings: Findings) -> int:

@@ -103,6 +103,7 @@ class Document(WholeFile):
             else:
                 reader = self.table(layout, settings, None)
                 reader.may_outgrow, self._first = self.may_outgrow, self._first or reader
+                reader.is_sheet = bool(name) and not settings.is_unchecked
                 for output in chain.from_iterable(map(reader.feed, content.read())):
                     if isinstance(output, Rejects):
                         yield output._replace(positions=[n + passed for n in output.positions])

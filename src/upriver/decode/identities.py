@@ -20,13 +20,18 @@ _NAME = "id|identifier|name|number|no|code|c[oó]digo"
 IDENTITY = re.compile(
     rf"(({_NAME})[ _]?)?({_PLACES})[ _]?({_NAME})?|({_PERHAPS_PLACES})[ _]?({_NAME})", re.I
 )
+_STATION = "station|site|esta[cç](i[oó]n|[aã]o)|stazione|stacji|stasiun|poste|posto|messstellen?"
 # Unlike a logger, a place is not replaced by another.
 PLACE = re.compile(
     r"((?-i:[A-Z]{3,})[ _])?"  # a network's name
     r"(station|site|(monitoring[ _]?)?location|place|city|standort|ort|locatie|estaci[oó]n)"
-    rf"[ _]?({_NAME})?",
+    rf"[ _]?({_NAME})?|"
+    rf"(.*[ _.])?({_STATION})s?[ _.]?({_NAME}|nr)|"
+    rf"({_NAME}|cod|kod|num|nom|nome|nombre|nama|nazwa)[ _.]?(d[aeu][ _])?({_STATION})|"
+    r"stazione|esta[cç][aã]o|stasiun|messstelle|meetpunt|станция|지점명?|[站地観][点測]所?",
     re.I,
 )
+LATITUDE = re.compile(r"(.*[._ ])?lat(itud[eo]?)?", re.I)
 IDENTIFIER = re.compile(rf"({IDENTITY.pattern})$|(^|[\W_])id$", re.I)
 SHEET = "sheet_name"  # the column by which options speak of a workbook's sheets
 _MOST_NAMES = 50  # of a column. Those that come later are not followed.
@@ -61,7 +66,9 @@ def overlap(periods: NamedPeriods) -> bool:
 def are_places(column: str, periods: NamedPeriods) -> bool:
     """Tells whether a column names a few places, as against the positions of one that moves."""
     has_words = all(re.search(r"[^\W\d]{2}", name) for name in periods)
-    is_name = has_words or IDENTITY.fullmatch(column)
+    is_name = (
+        has_words or IDENTITY.fullmatch(column) or re.search(f"{_STATION}|[^ -ÿ]", column, re.I)
+    )
     return 1 < len(periods) < _MOST_NAMES and bool(is_name and PLACE.fullmatch(column))
 
 

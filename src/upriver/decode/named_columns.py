@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, islice
 from typing import Any
@@ -35,6 +35,9 @@ from upriver.model.descriptions import FormatSettings
 from upriver.model.table_rows import MOST_COLUMNS, column
 
 CELLS_AT_ONCE = 2**21  # More are read in parts, to bound the memory.
+
+Faults = defaultdict[str, list[int]]  # lines, by their cause
+Tables = Iterator[tuple[pl.DataFrame, pl.Series]]
 
 
 def _survey(
@@ -113,14 +116,19 @@ class JsonLines(LineDecoder):
         return by_label(_fields(line)) if "[" in line else _fields(line)
 
     @classmethod
+    def tables(cls, first: int, text: str, settings: FormatSettings, faults: Faults) -> Tables:
+        """Yields lines as tables of text, with their numbers. Those left out go into `faults`."""
+        lines = enumerate(text.split("\n")[:-1], first)
+        return objects(lines, partial(cls.fields, settings=settings), faults)
+
+    @classmethod
     def survey(cls, content: Content, settings: FormatSettings) -> Survey:
         encoding = survey_encoding(content, settings)
-        fields = partial(cls.fields, settings=settings)
 
         def batches() -> Iterator[pl.DataFrame]:
             head = (1, head_text(content, encoding.name) + "\n")
             for first, text in chain([head], all_lines(content, encoding.name)):
-                tables = _objects(first, text, fields, defaultdict(list))
+                tables = cls.tables(first, text, settings, defaultdict(list))
                 yield from (cells for cells, _ in tables)
 
         shape, settled = _survey(batches, settings, of_objects=True, is_thorough=content.is_doubted)
@@ -133,8 +141,7 @@ class JsonLines(LineDecoder):
 
     def read(self, first: int, text: str) -> Output:
         faults = defaultdict[str, list[int]](list)
-        fields = partial(self.fields, settings=self.settings)
-        for cells, lines in _objects(first, text, fields, faults):
+        for cells, lines in self.tables(first, text, self.settings, faults):
             yield from _read(
                 self._shape,
                 self.settings,
@@ -146,10 +153,10 @@ class JsonLines(LineDecoder):
         yield from (Rejects(cause, lines, are_lost_rows=True) for cause, lines in faults.items())
 
 
-def _objects(
-    first: int, text: str, fields: Callable[[str], Fields], faults: defaultdict[str, list[int]]
-) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
-    """Yields lines as tables of text, with their numbers. Those left out are noted in `faults`."""
+def objects(
+    lines: Iterable[tuple[int, str]], fields: Callable[[str], Fields], faults: Faults
+) -> Tables:
+    """Reads numbered lines one at a time, into tables of a bounded size."""
     rows: dict[int, dict[str, str]] = {}
     names: dict[str, str] = {}
 
@@ -157,7 +164,7 @@ def _objects(
         cells = {name: [row.get(name) for row in rows.values()] for name in names}
         return pl.DataFrame(cells, dict.fromkeys(names, pl.String)), pl.Series([*rows])
 
-    for number, line in enumerate(text.split("\n")[:-1], first):
+    for number, line in lines:
         try:
             if line.strip() and (row := fields(line)):
                 rows[number] = row

@@ -52,13 +52,16 @@ def refuse_overlaps(placed: Placed, step: int, settings: FormatSettings) -> None
     overlaps = [*map(_overlap, tables)]
     disputed = [overlap for overlap in overlaps if overlap.disputed]
     share = sum(each.disputed for each in disputed) / max(sum(each.rows for each in overlaps), 1)
-    if share <= 0.1:
+    # Gauges that mostly agree, as on dry days, still each have a row at every time.
+    are_shared = any(2 * rows["time"].is_duplicated().sum() > len(rows) for rows in tables)
+    surplus = sum(each.surplus for each in disputed)
+    if share <= 0.1 and not (are_shared and surplus >= _FEWEST_SURPLUS):
         return
     names = [name for name in disputed[0].names if all(name in each.names for each in disputed)]
     if names and not settings.device_column:
         name = max(names, key=lambda name: (bool(IDENTITY.fullmatch(name)), name == SHEET))
         raise several_devices(name, disputed[0].names[name])
-    if share > 0.2 and sum(each.surplus for each in disputed) >= _FEWEST_SURPLUS:
+    if share > 0.2 and surplus >= _FEWEST_SURPLUS:
         raise InputError(
             f"{'most' if share > 0.5 else 'many'} rows have the time of another row, "
             "but other values",

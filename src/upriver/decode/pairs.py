@@ -1,16 +1,19 @@
 """Logs in which each line has a time, and names beside their values: `temp=21.5, hum=40`."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
+
+import polars as pl
 
 from upriver.decode.decoder import Output, Rejects
 from upriver.decode.json_fields import Fields
+from upriver.decode.line_patterns import LINE, read_alike
 from upriver.decode.lines import UNFINISHED_ROW, undecodable_lines, without_padding
 from upriver.decode.message_parts import BadMessage, as_name
-from upriver.decode.named_columns import JsonLines
+from upriver.decode.named_columns import CELLS_AT_ONCE, Faults, JsonLines, Tables, objects
 from upriver.decode.table import dates, numbers
 from upriver.decode.table.clock import EPOCH
 from upriver.decode.table.found import is_digits, looks_like_units
@@ -21,6 +24,7 @@ from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 
 _JUDGED_BYTES, _JUDGED_LINES, _LONGEST_TIME = 2**13, 20, 44
+_LINES_AT_ONCE = 2**16
 _NOT_PAIRS = "not a line of names and values"
 _PAIR = re.compile(r"([^\W\d][^=:]{0,47}?) *[=:] *(.*)")
 _NUMBER_PAIR = re.compile(r"[^\W\d][\w)\]]* ?(=|:(?!\d\d:)) *[-+]?\d")
@@ -77,15 +81,35 @@ class NameValueLog(JsonLines):
         if not (_NUMBER_PAIR.search(text) or _UNSIGNED_PAIRS.search(text)):
             return False
         lines = [line for line in re.split("[\r\n]+", text) if line.strip() and line[0] != "#"]
-        fit = [*map(_is_plainly_pairs, lines[:_JUDGED_LINES])]
+        fit = [*map(is_plainly_pairs, lines[:_JUDGED_LINES])]
         has_title = bool(lines) and not re.search("[,;|\t]", lines[0])  # which is no header
         return any(fit[: 1 + has_title]) and 3 * sum(fit) >= 2 * len(fit)
+
+    @classmethod
+    def tables(cls, first: int, text: str, settings: FormatSettings, faults: Faults) -> Tables:
+        fields, lines = partial(cls.fields, settings=settings), text.split("\n")[:-1]
+        for start in range(0, len(lines), _LINES_AT_ONCE):
+            part = lines[start : start + _LINES_AT_ONCE]
+            numbers = pl.int_range(first + start, first + start + len(part), eager=True)
+            tables, rest = read_alike(pl.DataFrame({LINE: numbers, "text": part}), fields)
+            others = objects(rest.iter_rows(), fields, faults)
+            if not tables:
+                yield from others
+                continue
+            tables += [cells.insert_column(0, its.alias(LINE)) for cells, its in others]
+            if len(part) * len({n for table in tables for n in table.columns}) > 4 * CELLS_AT_ONCE:
+                yield from objects(enumerate(part, first + start), fields, defaultdict(list))
+                continue
+            # Columns stand in the order in which the lines first name them.
+            tables.sort(key=lambda table: table[0, 0])
+            joined = pl.concat(tables, how="diagonal").sort(LINE)
+            yield joined.drop(LINE), joined[LINE]
 
     @classmethod
     def fields(cls, line: str, settings: FormatSettings) -> Fields:
         if line.startswith("#"):
             return {}
-        time, rest = _after_time(line)
+        time, rest = after_time(line)
         fields, seen = {"time": time} if time else {}, Counter(["time"] if time else [])
         for name, text in _pairs(rest, settings.decimal):
             if text.strip("-.0123456789") and (written := numbers.unit_beside(text)):
@@ -104,10 +128,10 @@ def _end(line: str) -> list[str]:
     return [match[1], match[2]] if match else ["", ""]
 
 
-def _is_plainly_pairs(line: str) -> bool:
+def is_plainly_pairs(line: str) -> bool:
     """Tells whether a line has a time and a number, and each of its values a name of its own."""
     with suppress(BadMessage):
-        time, rest = _after_time(line)
+        time, rest = after_time(line)
         pairs = [*_pairs(rest, ",")]
         is_timed = time or any(dates.is_date(text) or EPOCH.fullmatch(text) for _, text in pairs)
         has_number = any(is_digits(text) or numbers.unit_beside(text) for _, text in pairs)
@@ -116,7 +140,7 @@ def _is_plainly_pairs(line: str) -> bool:
     return False
 
 
-def _after_time(line: str) -> tuple[str, str]:
+def after_time(line: str) -> tuple[str, str]:
     """Returns any time with which a line starts, and the rest."""
     if len(line) > LONGEST_TEXT:
         raise BadMessage(_NOT_PAIRS)

@@ -47,7 +47,7 @@ _CHARACTER_SETS = re.compile(r"utf-(8|16.*)|(cp|iso8859-)\d+|(mac-|euc_|gb|koi8-
 Doubt = Literal[
     "skipped_rows", "shared_times", "outlying_constant", "numeric_names", "single_readings",
     "nothing_read", "unfinished_line", "arrival_time", "second_table", "times_go_back",
-    "future_times", "unknown_pause", "numbers_as_text", "unscaled",
+    "future_times", "unknown_pause", "numbers_as_text", "unscaled", "side_by_side",
 ]  # fmt: skip
 
 

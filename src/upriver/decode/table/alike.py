@@ -160,7 +160,7 @@ def _is_plain(layout: Layout, likeness: _TableLikeness) -> bool:
         == (likeness.header.count(b"\n") + 1, likeness.separator)
         and shape.clock.parts == {"stamp": names[0]}
         and bool(TIME_NAME.search(names[0]))
-        and (len(likeness.orders) == 1 or shape.origins.get("date_order") != "declared")
+        and (len(likeness.orders) == 1 or likeness.given_order is not None)
         and len(names) - 1 == len(shape.roles) == len(likeness.lack_decimals)
         and not (shape.long or any(map(_may_be_more_than_a_channel, shape.roles)))
     )

@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from upriver.decode.table import numbers
+from upriver.decode.table import dates, numbers
 from upriver.decode.table.clock import Part
 from upriver.decode.table.sampled_columns import SampledColumns
 from upriver.decode.table.time_names import (
@@ -26,11 +26,18 @@ def calendar(table: SampledColumns) -> list[dict[Part, str]]:
         return []
     if table.take(parts, "month", 1, 12):
         found = table.take(parts, "day", 1, 31)
+    elif has_months(table) and table.take(parts, "day", 1, 31):
+        return [parts]
     else:
         found = table.take(parts, "day_of_year", 1, 367)
     dated = with_any_time_of_day(table, parts) if found else {}
     finer = [each for each in calendar_by_values(table) if each.items() > dated.items()]
     return (finer or [dated]) if found else []
+
+
+def has_months(table: SampledColumns) -> bool:
+    """Tells whether a table has a column for each month of the year."""
+    return [*filter(None, map(dates.month_number, table.sample))] == [*range(1, 13)]
 
 
 def calendar_by_values(table: SampledColumns) -> list[dict[Part, str]]:
@@ -101,7 +108,10 @@ def months_or_years(table: SampledColumns) -> list[dict[Part, str]]:
     parts: dict[Part, str] = {}
     if not table.take(parts, "year", times.FIRST_YEAR, times.LAST_YEAR):
         return []
-    table.take(parts, "month", 1, 12)
+    if any(re.fullmatch(r"\d+[.,]\d*[1-9]\d*", cell) for cell in table.columns[parts["year"]]):
+        return []
+    if not table.take(parts, "month", 1, 12) and table.named_by_user and len(table.columns) == 1:
+        return [parts]
     periods = table.rows_of(parts)
     others = [name for name in table.columns if name not in parts.values()]
     is_finer = table.named_by_user or any(

@@ -17,6 +17,7 @@ from upriver.decode.table.found import looks_like_units
 from upriver.decode.table.layout import Label, Shape
 from upriver.decode.table.numbers import MISSING_WORDS, read_numbers
 from upriver.decode.table.profile import all_for
+from upriver.decode.table.time_names import stated_zone
 from upriver.decode.table.unit_endings import units_in_endings
 from upriver.model.descriptions import FormatSettings
 
@@ -50,6 +51,9 @@ class Table:
         """Yields the readings in some rows. Columns are by key, and hold text or numbers."""
         # Polars would take a series' name such as `^a$` for a pattern.
         columns = {key: trimmed(cells.alias("")) for key, cells in columns.items()}
+        if self.shape.beside:
+            yield from self._read_side_by_side(positions, columns)
+            return
         for key, kept in self.shape.keep_rows.items():
             is_kept = columns[key].is_in(kept).fill_null(False)
             yield from rejected(f"left out for its {key}", positions, ~is_kept)
@@ -67,6 +71,18 @@ class Table:
             rows = slice(start, start := start + run["len"])
             own = {key: cells[rows] for key, cells in columns.items()}
             yield from self._read(positions[rows], own, run["value"])
+
+    def _read_side_by_side(self, positions: pl.Series, columns: Mapping[str, pl.Series]) -> Output:
+        blank = pl.Series(dtype=pl.String).clear(len(positions))
+        for shape in (self.shape.model_copy(update={"beside": []}), *self.shape.beside):
+            labels = [label for label in self.labels if label.key in shape.keys]
+            zone = stated_zone(" ".join(shape.clock.columns)) or self.zone
+            own = {key: columns.get(key, blank) for key in shape.keys}
+            table = replace(self, shape=shape, labels=labels, zone=zone)
+            for output in table.read(positions, own):
+                if isinstance(output, Block):
+                    output.sequence += f" from {shape.keys[0]}"
+                yield output
 
     def _read(
         self, positions: pl.Series, columns: Mapping[str, pl.Series], units: Mapping[str, str]

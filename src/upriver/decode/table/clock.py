@@ -65,6 +65,7 @@ class Clock(BaseModel):
     midnight_ends_day: bool = False  # 00:00 is written for 24:00.
     is_local: bool = False  # Its Unix times count on the local clock.
     takes_unix: bool = True  # Where one column has the whole time, a row may have a Unix time.
+    has_only_days: bool = False  # It counts the days 1 to 31 from the start of a given year.
     first_year: int | None = None  # of the hundred that its years are in, if they have two digits
 
     @property
@@ -85,6 +86,11 @@ class Clock(BaseModel):
     @property
     def needs_start(self) -> bool:
         return not self._known_parts() & _WITH_YEAR
+
+    @property
+    def lacks_month(self) -> bool:
+        """Whether its days are those of the months that head other columns."""
+        return [*self.parts] == ["year", "day"] or self.has_only_days
 
     def described(self) -> str:
         """Returns the format, or else in words what each column holds."""

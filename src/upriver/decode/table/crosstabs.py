@@ -1,4 +1,7 @@
-"""Tables with a column for each hour of a row's day, day of its month, or month of its year."""
+"""Tables with a column for each hour of a row's day, day of its month, or month of its year.
+
+Rows for the days 1 to 31 of each year may also have a column for each month.
+"""
 
 import re
 from collections import defaultdict
@@ -34,17 +37,20 @@ class Crosstab(BaseModel):
     columns: dict[str, tuple[str, int]]
 
 
-def find_crosstab(keys: Sequence[str], written: pl.Series, start: int | None) -> Crosstab | None:
+def find_crosstab(
+    keys: Sequence[str], written: pl.Series, start: int | None, *, lacks_month: bool = False
+) -> Crosstab | None:
     """Returns the columns that divide the day, month or year that each of some times begins.
 
     Raises if columns seem to do so, but not plainly. `start` is the first cell's date, if given.
+    A clock that `lacks_month` puts each row's day in January.
     """
     if len(keys) < _FEWEST_MONTHS or written.is_empty() or (written % times.DAY != 0).any():
         return None
     days = pl.from_epoch(written, "ns")
     are_months = (days.dt.day() == 1).all()
-    are_years = are_months and (days.dt.month() == 1).all()
-    steps: dict[Step, bool] = {"hour": True, "day": are_months, "month": are_years}
+    are_years = (are_months or lacks_month) and (days.dt.month() == 1).all()
+    steps: dict[Step, bool] = {"hour": not lacks_month, "day": are_months, "month": are_years}
     unexplained: list[tuple[Step, list[str]]] = []
     for step in filter(steps.get, steps):
         families = defaultdict[str, dict[str, int]](dict)
@@ -160,15 +166,20 @@ def _one_channel(
     starts = block.written.to_numpy().astype("datetime64[ns]")[:, None]
     months = starts.astype("datetime64[M]")
     if step == "month":
-        moments = (months + np.array(counts)).astype("datetime64[ns]")
+        day = starts - months
+        months = months + np.array(counts)
+        moments = months + day
     else:
         moments = starts + np.array(counts) * np.timedelta64(1, "h" if step == "hour" else "D")
-    exists = (moments.astype("datetime64[M]") == months) | (step != "day")
+    exists = (moments.astype("datetime64[M]") == months) | (step == "hour")
 
     def joined(parts: Iterable[pl.Series | None], blank: pl.Series) -> pl.Series:
         return pl.concat(blank if part is None else part for part in parts)
 
     count, (rows, places) = len(starts), np.nonzero(exists)
+    if step == "month" and day.any():  # A year's rows go through all its months together.
+        order = moments[exists].argsort(kind="stable")
+        rows, places = rows[order], places[order]
     cells, no_text = places * count + rows, pl.Series(dtype=pl.String).clear(count)
     values = pl.concat(column.value for column in columns)
     # The days that a month lacks are blank, or hold a filler.
@@ -184,7 +195,7 @@ def _one_channel(
     )
     yield replace(
         block,
-        written=pl.Series(moments[exists].astype(np.int64)),
+        written=pl.Series(moments[rows, places].astype(np.int64)),
         position=block.position[rows],
         offset=None if block.offset is None else block.offset[rows],
         columns=[column],

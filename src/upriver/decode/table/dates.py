@@ -18,12 +18,12 @@ FIRST_SHORT_YEAR = 1970  # Unless something says otherwise, 70 is this year and 
 _MONTH_NAMES = (
     "jan january jän jänner januar januari janv janvier janeiro ene enero gen gennaio",
     "feb february februar februari févr février fév fev fevr fevrier fevereiro febrero febbraio",
-    "mar march mär märz maerz mrz mars mrt maart marzo março",
+    "mar march mär märz maerz mrz mars mrt maart maret marzo março",
     "apr april avr avril abr abril aprile",
     "may mai maj mag maggio mei mayo maio",
     "jun june juni juin giu giugno junio junho",
     "jul july juli juil juillet lug luglio julio julho",
-    "aug august augusti augustus août aout aoû aou ago agosto",
+    "aug august augusti augustus agustus août aout aoû aou ago agosto",
     "sep sept september septembre septiembre set setembro settembre",
     "oct october octobre octubre okt oktober ott ottobre out outubro",
     "nov november novembre noviembre novembro",
@@ -44,7 +44,9 @@ _CLOCK = (
     r"(?: ?(?P<half>[ap])(?:\.? ?m\.?)?)?"
 )
 _ZONE = r"(?: ?(?P<zone>z|(?:utc|gmt)? ?[-+][0-9]{1,2}(?::?[0-9]{2})?|[a-z]{2,3}[tc]))?"
-_STAMP = rf"^{_DATE}(?:(?:t|_|,? +(?:(?:-|at|kl\.|klo) )?|, ?){_CLOCK}{_ZONE})?$"
+_STAMP = (
+    rf"^{_DATE}(?:(?:t|_|,? +(?:(?:-|at|à|às|um|om|alle|a las|kl\.|klo) )?|, ?){_CLOCK}{_ZONE})?$"
+)
 _CLOCK_ALONE = rf"^{_CLOCK}{_ZONE}$"
 
 # Spellings without separators, rewritten before matching.
@@ -80,6 +82,7 @@ _OTHER_FORMS = (
     (r"^([0-9]{8,14})\.0$", r"\1"),
     ("(:[0-9]{2}:[0-9]{2}):([0-9]{3})$", r"\1.\2"),  # LI-COR's milliseconds
     ("([0-9]+)[时時]([0-9]+)分([0-9]+)秒", r"\1:\2:\3"),
+    ("( [0-9]{1,2})[时時]$", r"\1:00"),
     ("(?:上午|午前|오전) ?([0-9:]+)", r"\1 am"),
     ("(?:下午|午後|오후) ?([0-9:]+)", r"\1 pm"),
     ("([0-9])h([0-9]{2})min([0-9]{2})s", r"\1:\2:\3"),
@@ -94,6 +97,7 @@ _OTHER_FORMS = (
         r"\2 \1",
     ),
     ("^as (?:of|at) ", ""),
+    (r"^([0-9]{2}\.[0-9]{2}\.[0-9]{2})([0-9]{2}:[0-9]{2}:[0-9]{2})$", r"\1 \2"),  # PreSens
 )
 _OTHER_FORM = re.compile("|".join(pattern for pattern, _ in _OTHER_FORMS))
 _RUN_TOGETHER = re.compile(rf"(19|20)[0-9]{{6}}([t_ :-]?[0-9]{{2}}|$)|[0-9]{{1,4}}({_MONTH})[0-9]")
@@ -316,7 +320,7 @@ def _midnights(fields: pl.DataFrame, order: DateOrder | None) -> pl.Series:
     a_month, b_month = (pl.col(f).replace_strict(_MONTHS, default=None) for f in "ab")
     year_first = a.is_not_null() & ((pl.col("a").str.len_bytes() == 4) | (order == "ymd"))
     month_first = a_month.is_not_null() | (_depends_on_order() & (order == "mdy"))
-    known = ~_depends_on_order() | (a == b) | (order is not None)
+    known = ~_depends_on_order() | (a == b) | ((a == c) & (a > 12)) | (order is not None)
     short_last = pl.col("c").str.len_bytes() == 1
     parts = fields.select(
         year=pl.when(year_first).then(a).when(known & ~short_last).then(c),

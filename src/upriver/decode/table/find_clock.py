@@ -11,9 +11,10 @@ from upriver.decode.table.calendar_columns import (
     calendar,
     calendar_by_values,
     days_of_year,
+    has_months,
     months_or_years,
 )
-from upriver.decode.table.clock import DAY_COUNTS, RANGE, Clock
+from upriver.decode.table.clock import DAY_COUNTS, RANGE, Clock, Part
 from upriver.decode.table.clock_columns import (
     counts,
     has_six_digits,
@@ -39,6 +40,7 @@ from upriver.decode.table.time_names import (
     DURATION,
     EXTREME,
     OTHER_EVENT,
+    PART_NAMES,
     PLAIN_TIME_NAME,
     TIME_NAME,
     TIME_OF_DAY_WORDS,
@@ -54,6 +56,11 @@ from upriver.model.rules import matches
 NO_TIME_COLUMN, UNREADABLE_TIME = "no_time_column", "unreadable_time"  # errors' codes
 _LIKELY_YEARS = (2000, 2050)  # of Unix times. Counts from other origins mostly fall outside them.
 _OTHER_ORIGINS = ("seconds since 2000-01-01", "seconds since 1904-01-01")
+_PARTIAL = (  # times without a year, or without a day
+    *(f"{date} {clock}" for date in ("%b %d", "%d %b", "%m/%d", "%d/%m", "%d.%m.", "%m-%d")
+      for clock in ("%H:%M", "%H:%M:%S", "%I:%M %p")),
+    "%b-%y", "%b %y", "%b-%d", "%b %d", "%d-%b", "%d %b",
+)  # fmt: skip
 _ELAPSED = re.compile(
     r"((elapsed|relative)[ _]?)?(time|t|elapsed)[ _]?[(\[_]"
     r"(?P<unit>s|secs?|seconds|min|minutes|h|hours)[)\]]?",
@@ -107,7 +114,7 @@ def find_clock(
             else no_time_column(columns)
         )
     likely = [clock for clock in clocks if not _is_doubtful_count(clock, table)]
-    clock = _best(likely or clocks, sample, of_objects=of_objects and may_ask and not chosen)
+    clock = _best(likely or clocks, sample, of_objects=of_objects and not chosen, may_ask=may_ask)
     if may_ask and not likely:
         raise _doubtful_count(clock, columns)
     if not chosen or len(chosen) > 1:
@@ -139,6 +146,8 @@ def _candidates(
     found = found or stamps(table, under_any_name=True)
     if not found and (spelt := by_spelling(sample, runs_of_times(table.columns))):
         return [spelt]
+    if not found and has_months(table) and (days := _days_of_months(table, known.start)):
+        return [days]
     found = found or days_of_year(table, known.start) or time_of_day(table, {})
     found = found or calendar_by_values(table) or months_or_years(table)
     found = found or unnamed_epochs(table)
@@ -147,6 +156,22 @@ def _candidates(
         clock.six_digits = "stamp" in clock.parts and has_six_digits(table, clock.parts["stamp"])
         clock.format = table.formats.get(clock.columns[0])
     return clocks or of_months(sample, [*table.columns]) or _elapsed(table.columns, stated)
+
+
+def _days_of_months(table: SampledColumns, start: int | None) -> Clock | None:
+    """Returns the clock of a year's table that has its days down and its months across."""
+    parts: dict[Part, str] = {}
+    if not table.take(parts, "day", 1, 31):
+        return None
+    if start is None:
+        raise InputError(
+            "the table has days and months, but no year",
+            code="no_date",
+            advice="give the first day of its year with {start}",
+            setting="start",
+        )
+    origin = f"days since {times.to_datetime(start).year - 1}-12-31"
+    return Clock(parts={"since": parts["day"]}, format=origin, has_only_days=True)
 
 
 def _elapsed(columns: Sample, stated: StatedTimes) -> list[Clock]:
@@ -209,7 +234,8 @@ def kept_rows(sample: Sample, known: Profile) -> Sample:
 
 def no_time_column(columns: Sample) -> InputError:
     """Returns the question for a table in which no time was found, with the columns that may be."""
-    named = [name for name in columns if TIME_NAME.search(name)]
+    months = re.compile(PART_NAMES["month"], re.I)
+    named = [name for name in columns if TIME_NAME.search(name) or months.fullmatch(name)]
     return InputError(
         "found no table with a time column",
         code=NO_TIME_COLUMN,
@@ -223,7 +249,9 @@ def _unreadable(sample: Sample, columns: list[str], known: Profile) -> InputErro
     """Returns the question for time columns whose cells are in no known form."""
     example = " ".join(next(filter(None, sample[name]), "") for name in columns)
     are_counts = len(columns) == 1 and numbers.is_number(example)
-    likely = [*COUNTS, "%j", "%Y%m", "%Y", "%H%M%S", "%H%M"] if are_counts else []
+    likely = [*COUNTS, "%j", "%Y%m", "%Y", "%H%M%S", "%H%M"] if are_counts else [*_PARTIAL]
+    if re.fullmatch(r"(18|19|20)\d\d([.,]\d+)?", example):
+        likely.sort(key=lambda each: each != "%Y")
     days = numbers.read_number(example, ".") or 0
     likely = [name for name, start in DAY_COUNTS.items() if 0 < days - start < 30_000] + likely
     if 1 < len(columns) <= 6:
@@ -260,14 +288,16 @@ def _formatted_clock(sample: Sample, chosen: list[str], filled: list[str], known
     raise no_time_column({})
 
 
-def _best(clocks: list[Clock], sample: Sample, *, of_objects: bool) -> Clock:
+def _best(clocks: list[Clock], sample: Sample, *, of_objects: bool, may_ask: bool) -> Clock:
     """Returns the likeliest clock. Among an object's fields, only a name can break a tie."""
     if len(clocks) == 1:
         return clocks[0]
-    merits = [_merit(clock, sample) for clock in clocks]
+    merits = [_merit(clock, sample, may_ask=may_ask) for clock in clocks]
     best = [clock for clock, merit in zip(clocks, merits, strict=True) if merit == max(merits)]
-    if not of_objects:
+    if not may_ask:
         return best[0]
+    if not of_objects:
+        return _keeping_to_its_day(best, sample)
     names = [clock.columns[0] for clock in best]
     plain = [name for name in names if PLAIN_TIME_NAME.fullmatch(name.rpartition(".")[2])]
     outermost = min((name.count(".") for name in plain), default=0)
@@ -285,6 +315,30 @@ def _best(clocks: list[Clock], sample: Sample, *, of_objects: bool) -> Clock:
     return best[names.index(plain[0])] if plain else best[0]
 
 
+def _keeping_to_its_day(clocks: list[Clock], sample: Sample) -> Clock:
+    """Returns the first clock, unless another is the same but for the days that it steps back.
+
+    A survey by night keeps the evening's date for the hours after midnight, beside the true one.
+    """
+
+    def read(clock: Clock) -> pl.Series:
+        cells = {key: pl.Series(sample[key], dtype=pl.String) for key in clock.columns}
+        return clock.read(cells)[0]
+
+    def steps_back(written: pl.Series) -> int:
+        return int(written.diff().is_between(-times.DAY, -12 * times.HOUR).sum())
+
+    if len(clocks) == 1 or len(clocks[0].parts) == 1:
+        return clocks[0]
+    first = read(clocks[0])
+    for other in clocks[1:]:
+        written = read(other)
+        is_same = ((written - first).abs() // times.MINUTE).is_in([0, 24 * 60 - 1, 24 * 60]).all()
+        if is_same and written.count() >= first.count() and steps_back(written) < steps_back(first):
+            return other
+    return clocks[0]
+
+
 def _with_time_of_day(clock: Clock, sample: Sample, columns: Sample) -> Clock:
     """Completes dates that repeat with a time of day in a new spelling, or asks how that is read.
 
@@ -296,6 +350,9 @@ def _with_time_of_day(clock: Clock, sample: Sample, columns: Sample) -> Clock:
     for name in columns:
         is_other = name in clock.columns or EXTREME.search(name) or TOLD_EVENT.search(name)
         if not is_other and re.match(TIME_OF_DAY_WORDS, name, re.I):
+            last = max(columns[name])
+            if dates.is_date(last) or "zone" in name.lower():
+                continue
             run = [clock.columns[0], name]
             if spelt := by_spelling(sample, [run]):
                 return spelt
@@ -323,16 +380,18 @@ def _refuse_lost_date(clock: Clock, columns: Sample) -> None:
             )
 
 
-def _merit(clock: Clock, sample: Sample) -> tuple[bool, ...]:
-    """Ranks a clock. The best moves, is about the measurement, and needs no zone."""
+def _merit(clock: Clock, sample: Sample, *, may_ask: bool) -> tuple[bool, ...]:
+    """Ranks a clock. The best is about the measurement, moves, is full, and needs no zone."""
     name = next(iter(clock.parts.values()))
     cells = {name: pl.Series(sample[name][:50], dtype=pl.String) for name in clock.parts.values()}
     written, offset = clock.model_copy(update={"order": "dmy"}).read(cells)
+    is_full = len(clock.parts) > 1 or 2 * sum(map(bool, sample[name])) >= len(sample[name])
     return (
         not (TOLD_EVENT.search(name) or DURATION.search(name)),
         not EXTREME.search(name),
         not OTHER_EVENT.search(name),
         any(column.n_unique() > 1 for column in cells.values()),
+        is_full or not may_ask,
         bool((written.fill_null(1) % times.DAY != 0).any()),
         offset.count() > 0 or stated_zone(name) is not None,
         written.drop_nulls().n_unique() == len(written),

@@ -47,7 +47,9 @@ def runs_of_times(columns: Sample) -> list[list[str]]:
     for name, following in pairwise([*names, ""]):
         if TIME_NAME.search(name):
             is_pair = TIME_NAME.search(following) or re.match(TIME_OF_DAY_WORDS, following, re.I)
-            runs += [[name, following]] * bool(is_pair) + [[name]]
+            is_measured = len(following) == 1 and ":" in columns[name][0]  # as `T` after `Time`
+            runs += [] if is_measured else [[name, following]] * bool(is_pair)
+            runs.append([name])
     return runs
 
 

@@ -76,6 +76,8 @@ class Shape(BaseModel):
     newest_first: bool = False
     suspected_codes: list[float] = []  # numbers that the preamble seems to call missing
     origins: dict[str, Origin] = {}  # by setting, for the parts that were not inferred
+    beside: list["Shape"] = []  # the tables to its right, which have times of their own
+    keys: list[str] = []  # its own columns, if it is one of several tables
     ignore_column: list[str] = []
     keep_rows: dict[str, list[str]] = {}
     units: dict[str, str] = {}
@@ -105,7 +107,7 @@ class Shape(BaseModel):
         ]
         is_of_channels = "channel_column" in self.origins and not self.long
         return self.as_parts(
-            time_column=clock.columns,
+            time_column=[key for shape in (self, *self.beside) for key in shape.clock.columns],
             time_format=clock.described(),
             date_order=clock.order,
             start=None if clock.start is None else times.format_written(clock.start),

@@ -17,6 +17,7 @@ from upriver.decode.table.found import (
     looks_like_units,
     usual_width,
 )
+from upriver.decode.table.numbers import unit_beside
 from upriver.decode.table.profile import Profile
 from upriver.decode.table.rows import WHITESPACE, WIDE_SPACE, part_numbers, row_length, split_line
 from upriver.decode.table.sniffing import SEPARATORS
@@ -44,6 +45,9 @@ def separators(lines: list[str]) -> list[str]:
     def merit(separator: str) -> float:
         rows = [Row(0, 0, split_line(line, separator)) for line in judged]
         values = sum(row.values for row in rows if len(row.cells) > 1)
+        if separator[0] != WHITESPACE:
+            parted = (row.cells[:JUDGED_CELLS] for row in rows if len(row.cells) > 1 and row.values)
+            values += sum(bool(unit_beside(cell)) for cells in parted for cell in cells)
         # Spaces also part a date from its time, and split the cells of other separators.
         weight = {WHITESPACE: 0.4, WIDE_SPACE: 0.65}.get(separator, 1)
         # A sign that gives the names and every row one width is hardly there by chance.

@@ -23,6 +23,12 @@ _NAMES = {
     "source": r"source",
     "depth": r"depth|height|z",
 }
+# A file that release 0.1.0 read as a wide table stays one.
+_MORE_NAMES = {
+    "channel": "|series|par[aá]metro|param[eè]tre",
+    "value": "|valeur|valor|(mess)?wert|waarde",
+    "unit": "|einheit|unité|unidad|eenheid",
+}
 _ANY_VALUE = re.compile(rf"{_NAMES['value']}|state|payload|valeur|valor|(mess)?wert|waarde", re.I)
 # Weaker signs, which count only together.
 _OF_UNITS = re.compile(r"(units?|einheit|unité|unidad)[ _]?(code|name)?$", re.I)
@@ -39,9 +45,11 @@ def long_columns(
         return {}
     named = {"channel": known.channel_column, "value": known.value_column}
     named |= {"unit": known.unit_column}
-    found = _by_name(roles, {part: key for part, key in named.items() if key})
-    if {"channel", "value"} <= found.keys():
-        return found
+    given = {part: key for part, key in named.items() if key}
+    found = _by_name(roles, given, {})
+    for names in (found, {} if by_name_only else _by_name(roles, given, _MORE_NAMES)):
+        if {"channel", "value"} <= names.keys():
+            return names
     is_wanted = known.channel_column or known.value_column
     if by_name_only:
         return {}
@@ -107,10 +115,14 @@ def _refuse_mixed_values(roles: Mapping[str, Role], sample: Sample) -> None:
             raise _unclear("channel", [key])
 
 
-def _by_name(roles: Mapping[str, Role], found: dict[str, str]) -> dict[str, str]:
+def _by_name(
+    roles: Mapping[str, Role], given: Mapping[str, str], more: Mapping[str, str]
+) -> dict[str, str]:
+    found = dict(given)
     for part, names in _NAMES.items():
         if part in found:
             continue
+        names += more.get(part, "")
         pattern = re.compile(rf"_?({names})([ _]?(id|name|code|type))?(/.*)?", re.I)
         options = [key for key in roles if pattern.fullmatch(key) and key not in found.values()]
         if part == "channel":

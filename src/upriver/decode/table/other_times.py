@@ -32,6 +32,10 @@ _THE_TIME = re.compile(
     r"((unix|epoch|iso|8601|utc|date|time|stamp)[ _]?)+|(.*\.)?time\.(v|value|iso|unix|epoch)", re.I
 )
 _OF_THE_SAME_ROW = re.compile(r"(?<![a-z])(end|stop|until|to)|analy|lab|issue|valid|gps|rtc", re.I)
+_OF_TWO_TABLES = (
+    "if each dates the columns to its right, give {accept:side_by_side}; or read all at one's "
+    "times with {choices}"
+)
 _ZONE_STEP, _LARGEST_OFFSET = 15 * times.MINUTE, 14 * times.HOUR
 _COMPARED_ROWS, _FEWEST_ROWS = 50, 5
 
@@ -157,8 +161,8 @@ def refuse_namesakes(clock: Clock, sample: Sample, *, may_ask: bool) -> None:
 
 
 def _two_tables(subject: str, names: list[str]) -> InputError:
-    cause = f"{subject} hold different times; save each table on its own"
-    return _which_time(cause, names, "or read all at one's times with {choices}")
+    cause = f"{subject} hold different times"
+    return _which_time(cause, names, _OF_TWO_TABLES)
 
 
 def _which_time(

@@ -7,7 +7,9 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from upriver.decode.identities import IDENTITY, several_devices
+import polars as pl
+
+from upriver.decode.identities import IDENTITY, LATITUDE, several_devices
 from upriver.decode.table import dates, numbers
 from upriver.decode.table.clock import EPOCH
 from upriver.decode.table.found import (
@@ -22,20 +24,23 @@ from upriver.decode.table.layout import Shape
 from upriver.decode.table.locate import SURVEYED_LINES, separators
 from upriver.decode.table.rows import split_line
 from upriver.decode.table.time_names import PLAIN_TIME_NAME, TIME_NAME, Sample
-from upriver.decode.table.unexplained import REMARK, taking_turns
+from upriver.decode.table.unexplained import REMARK, is_cycle, taking_turns
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 from upriver.model.wording import plural
 
+_PAUSE = 5  # times the step within a round
 _FRACTION = re.compile(r"[.,]0*[1-9]")
-_LATITUDE = re.compile(r"(.*[._ ])?lat(itud[eo]?)?", re.I)
 
 
 def refuse_misfit(names: Sequence[str], rows: Sequence[Row]) -> None:
     """Raises if no row has as many cells as the header has names."""
-    width = usual_width(rows)
+    width, which = usual_width(rows), "the first names are in their places"
     if all(usual_width([row]) > len(names) for row in rows):
         fitted = [*names, *(f"column {n + 1}" for n in range(len(names), width))]
+        is_unnamed = width == len(names) + 1 and not any(map(TIME_NAME.search, names))
+        if is_unnamed and dates.is_date(rows[0].cell(0)) and not dates.is_clock(rows[0].cell(1)):
+            fitted, which = ["time", *names], "only the time lacks its name"  # as R writes it
     else:
         width = max(len(row.cells) for row in rows)
         is_shifted = len(names) > width and _holds_only_words(names[width - 1], rows)
@@ -47,7 +52,7 @@ def refuse_misfit(names: Sequence[str], rows: Sequence[Row]) -> None:
         f"the header has {plural(len(names), 'name')}, but the rows have {plural(width, 'cell')}",
         line=rows[0].line,
         code="names_do_not_fit",
-        advice="name each with {columns}; if the first names are in their places, give {choices}"
+        advice=f"name each with {{columns}}; if {which}, give {{choices}}"
         + "; if commas have split numbers, give {decimal}" * _has_no_decimals(rows[0], len(names)),
         setting="columns",
         choices=[fitted],
@@ -120,14 +125,23 @@ def refuse_scaling_twice(
             )
 
 
+def places_of_dates(cells: Sequence[str]) -> list[int]:
+    """Returns where a line has dates, or else three or more years that follow each other."""
+    if dated := [place for place, cell in enumerate(cells) if dates.is_date(cell)]:
+        return dated
+    years = {n: int(cell) for n, cell in enumerate(cells) if re.fullmatch(r"(18|19|20)\d\d", cell)}
+    is_run = len(years) >= 3 and {b - a for a, b in pairwise(years.values())} in ({1}, {-1})
+    return [*years] if is_run else []
+
+
 def refuse_times_across(lines: list[str]) -> None:
     """Raises if the dates run along a line, in a file that has no column of them."""
     lines = lines[:SURVEYED_LINES]
     separator = separators(lines)[0]
     starts = [split_line(line[:2000], separator)[:JUDGED_CELLS] for line in lines]
-    counts = [sum(map(dates.is_date, cells)) for cells in starts]
+    counts = [len(places_of_dates(cells)) for cells in starts]
     most = max(counts)
-    if most >= 4 and 2 * most > len(starts[counts.index(most)]) and sum(map(bool, counts)) <= 2:
+    if most >= 3 and 2 * most > len(starts[counts.index(most)]) and sum(map(bool, counts)) <= 2:
         raise InputError(
             "the dates run along this line, and not down a column",
             line=counts.index(most) + 1,
@@ -136,6 +150,19 @@ def refuse_times_across(lines: list[str]) -> None:
             setting="format",
             choices=["transposed"],
         )
+
+
+def refuse_rounds(shape: Shape, sample: Sample, written: pl.Series) -> None:
+    """Raises if some names are read in quick succession, with a pause before the next round."""
+    if shape.device or shape.long or shape.depth or written.has_nulls():
+        return
+    for key in (key for key, role in shape.roles.items() if role.holds == "text"):
+        names = sample[key]
+        if shape.is_channel(key) and not REMARK.search(key) and all(names) and is_cycle(names):
+            rows = pl.DataFrame({"name": names, "step": written.diff().abs()})
+            steps = rows.group_by("name").median()["step"].sort()
+            if 0 < _PAUSE * steps[0] < steps[-1]:
+                raise several_devices(key, names)
 
 
 def refuse_mixed_devices(shape: Shape, sample: Sample, settings: FormatSettings) -> None:
@@ -154,7 +181,7 @@ def refuse_mixed_devices(shape: Shape, sample: Sample, settings: FormatSettings)
         return
     keys = [key for key in shape.roles if not TIME_NAME.search(key)]
     # A moving station has a position for each row, but not a name.
-    if any(len(set(sample[key])) > 2 for key in filter(_LATITUDE.fullmatch, keys)):
+    if any(len(set(sample[key])) > 2 for key in filter(LATITUDE.fullmatch, keys)):
         for key in (key for key in keys if shape.roles[key].holds == "text"):
             are_names = all(re.match(r"[^\W\d]{2}", cell) for cell in sample[key])
             if are_names and len(set(sample[key])) == len(sample[key]) and not REMARK.search(key):

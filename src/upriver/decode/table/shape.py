@@ -14,6 +14,7 @@ from upriver.decode.identities import IDENTIFIER
 from upriver.decode.qualifiers import looks_like_qartod, without_qualifiers
 from upriver.decode.table import dates, numbers
 from upriver.decode.table.clock import Clock
+from upriver.decode.table.continuity import continuous_order
 from upriver.decode.table.crosstabs import find_crosstab
 from upriver.decode.table.decimals import WholeColumns, settle_decimals
 from upriver.decode.table.declared import SILENT, StatedTimes
@@ -22,7 +23,7 @@ from upriver.decode.table.layout import Role, Shape
 from upriver.decode.table.long_tables import ABOUT_THE_VALUE, long_columns
 from upriver.decode.table.other_times import attested_order, earlier_century, first_short_year
 from upriver.decode.table.profile import Profile
-from upriver.decode.table.questions import refuse_mixed_devices
+from upriver.decode.table.questions import refuse_mixed_devices, refuse_rounds
 from upriver.decode.table.time_names import Sample, hinted_order
 from upriver.decode.table.unit_words import is_unit
 from upriver.model import times
@@ -125,14 +126,18 @@ def find_shape(
         shape.unit_columns = _unit_columns(shape, sample)
 
     columns = {key: pl.Series(sample[key], dtype=pl.String) for key in clock.columns}
-    written = clock.read(columns)[0].drop_nulls()
+    written = clock.read(columns)[0]
+    if not (settings.accepts("shared_times") or settings.wide):
+        refuse_rounds(shape, sample, written)
+    written = written.drop_nulls()
     steps = written.diff()
     shape.newest_first = (steps < 0).sum() > (steps > 0).sum()
     if not (settings.is_unchecked or clock.needs_start):
         clock.midnight_ends_day = _midnight_ends_day(written)
     is_wide = known.wide and not known.channel_column
     if not (is_wide or shape.long or clock.needs_start or settings.is_unchecked):
-        shape.crosstab = find_crosstab([*filter(shape.is_channel, roles)], written, known.start)
+        keys = [*filter(shape.is_channel, roles)]
+        shape.crosstab = find_crosstab(keys, written, known.start, lacks_month=clock.lacks_month)
     if not shape.long:
         unfolded = shape.crosstab.columns if shape.crosstab else {}
         names = [*(key for key in sample if key not in unfolded), *dict(unfolded.values())]
@@ -191,6 +196,9 @@ def _settle_order(
     if len(orders) > 1 and (attested := attested_order(clock, orders, sample, stated)):
         clock.order, shape.origins["date_order"] = attested, "declared"
         return True
+    if len(orders) > 1 and (continuous := continuous_order(clock, orders, whole_columns)):
+        clock.order = continuous
+        return False
     if len(orders) > 1:
         raise dates.ambiguous_order(f"the dates in {stamp!r}", orders)
     clock.order = next(iter(orders), None)

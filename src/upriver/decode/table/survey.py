@@ -14,7 +14,7 @@ import polars as pl
 
 from upriver.decode.decoder import Content, Decoder, Survey
 from upriver.decode.lines import all_lines, head_text, survey_encoding, without_padding
-from upriver.decode.table import aligned, dates, locate, questions, unexplained
+from upriver.decode.table import aligned, dates, locate, questions, side_by_side, unexplained
 from upriver.decode.table.clock import EPOCH, Clock
 from upriver.decode.table.declared import (
     SILENT,
@@ -57,6 +57,7 @@ from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 
 _JUDGED_LINES, _SIGNED_ROWS = 50, 10
+_CALENDAR = re.compile(r"(19|20)\d\d (0?[1-9]|1[0-2]) (0?[1-9]|[12]\d|3[01]) ")
 _OF_PLAIN_ROWS = b'0123456789.,:;+-/" \t\nTZNA'
 
 
@@ -70,6 +71,7 @@ class _Timed:
     clock: Clock
     stated: StatedTimes
     extents: list[aligned.Extent]
+    beside: list[Sample]  # the columns of the tables to its right
 
 
 class TableFormat(Decoder):
@@ -139,7 +141,8 @@ class TableFormat(Decoder):
         known = Profile.given(settings).over(own.renamed(settings.columns))
 
         table = cls._timed_table(lines, known, settings)
-        found, header, keys = table.found, table.header, [*table.sample]
+        found, header = table.found, table.header
+        keys = [key for sample in (table.sample, *table.beside) for key in sample]
         labels = make_unique(cls.label(header))
         is_generic = not (cls.signature or settings.is_unchecked)
         if is_joined := is_generic and joins_decimals(found, len(keys), settings.decimal):
@@ -153,7 +156,7 @@ class TableFormat(Decoder):
             is_split = not any(doubt(found.data, len(keys)) for doubt in doubts)
         if cls.blank_is_missing and not (is_split or known.columns or settings.is_unchecked):
             questions.refuse_misfit(header.joined or header.names, found.data)
-        above = _declared_by_preamble(table, lines, labels, settings)
+        above = _declared_by_preamble(table, lines, labels[: len(table.sample)], settings)
         if known.multipliers == {"*": 1}:  # The numbers are scaled already.
             above = replace(above, offsets={})
         elif not known.multipliers:
@@ -164,11 +167,21 @@ class TableFormat(Decoder):
         first_line = known.first_row or found.first_line
         whole = partial(_whole_columns, content, encoding.name, first_line, found.separator, keys)
         time = keys.index(table.clock.columns[0])
-        shape, is_settled = find_shape(
-            table.clock, table.sample, whole, known, settings, separator=found.separator,
+        shape_of = partial(
+            find_shape, whole_columns=whole, settings=settings, separator=found.separator,
             time_unit="".join(header.units[time : time + 1]), is_thorough=content.is_doubted,
             stated=table.stated,
         )  # fmt: skip
+        own = side_by_side.known_of(table.sample, known) if table.beside else known
+        shape, is_settled = shape_of(table.clock, table.sample, known=own)
+        for sample in table.beside:
+            own = side_by_side.known_of(sample, known)
+            clock = find_clock(sample, own, table.stated)
+            clock.carries_date = False
+            other, is_its_settled = shape_of(clock, sample, known=own)
+            shape.keys, other.keys = [*table.sample], [*sample]
+            shape.beside.append(other)
+            is_settled &= is_its_settled
         questions.refuse_doubtful_names(shape, table.sample, settings)
         if encoding.name == "cp1252":
             unexplained.refuse_garbled_text([*keys, *header.units], found.data, settings)
@@ -256,10 +269,12 @@ class TableFormat(Decoder):
             extents = aligned.column_extents(found.data, lines) if found.is_spaced else []
             sample = kept_rows(_with_gaps(found, lines, extents).columns(keys), known)
             stated = SILENT if settings.is_unchecked else times_above(found.preamble)
+            is_divided = "side_by_side" in (settings.accept or ())
+            sample, *beside = side_by_side.divided(sample) if is_divided else [sample]
             try:
                 clock = find_clock(
                     sample,
-                    known,
+                    side_by_side.known_of(sample, known) if beside else known,
                     stated,
                     of_objects=cls.rows_are_objects,
                     may_ask=not settings.is_unchecked,
@@ -271,12 +286,13 @@ class TableFormat(Decoder):
                 if found.is_spaced and header.lines and any(map(TIME_NAME.search, header.names)):
                     headed_by = found.separator
             else:
-                return _Timed(found, header, sample, clock, stated, extents)
+                return _Timed(found, header, sample, clock, stated, extents, beside)
 
         if not known.columns:
             questions.refuse_times_across(lines)
         refusals.sort(key=lambda refusal: refusal.details.code == NO_TIME_COLUMN)
-        if refusals and known.time_column and refusals[0].details.code == UNREADABLE_TIME:
+        is_unreadable = refusals and refusals[0].details.code == UNREADABLE_TIME
+        if is_unreadable and (known.time_column or refusals[0].details.choices):
             raise refusals[0]
         if unnamed and not known.columns and not (refusals and unnamed.is_plain):
             raise NoHeaderError(unnamed.data, _suggested_names(unnamed))
@@ -333,6 +349,8 @@ def _suggested_names(found: FoundTable) -> list[str] | None:
     for n, caption in enumerate(cells[:-1], 1):  # as in `device: 2`
         if re.fullmatch(r"[^\W\d]\w* ?[:=]", caption) and caption.rstrip(" :=") not in names:
             names[n] = caption.rstrip(" :=")
+    if _CALENDAR.match(" ".join([*cells[:3], ""])):
+        return ["year", "month", "day", *names[3:]] if _are_days(found) else None
     for n, cell in enumerate(cells):
         if dates.is_date(cell) or dates.is_clock(cell) or EPOCH.fullmatch(cell):
             following = "".join(cells[n + 1 : n + 2])
@@ -344,6 +362,11 @@ def _suggested_names(found: FoundTable) -> list[str] | None:
                 names[n] = "time"
             return names
     return None
+
+
+def _are_days(found: FoundTable) -> bool:
+    """Tells whether each row has a date of its own in its first three cells."""
+    return len({(*row.cells[:3],) for row in found.data}) == len(found.data)
 
 
 def _declared_by_preamble(

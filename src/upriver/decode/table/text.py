@@ -43,6 +43,8 @@ _SUBJECT = re.compile(
     r"[\w ]{0,20}?) ?([:=\t] ?\w|(?<= )#?\d+$)",
     re.I,
 )
+_LONGEST_TITLE = 2**12  # with the blank lines below it
+_NO_TITLE = re.compile(r"\d[-/.]\d|page|start|boot|reset|init|ready|logg|power", re.I)
 
 
 class TextTable(TableFormat):
@@ -50,6 +52,7 @@ class TextTable(TableFormat):
 
     version = 2
     is_checked = True
+    is_sheet = False  # A sheet's cells keep their places, so a short row only ends in blanks.
 
     @classmethod
     def with_defaults(cls, layout: Json) -> Json:
@@ -75,6 +78,9 @@ class TextTable(TableFormat):
         is_generic = not (self.signature or settings.is_unchecked)
         self._subjects = [match for match in map(_SUBJECT.match, above) if match and is_generic]
         words |= {re.escape(match[1]) for match in self._subjects}
+        preamble = self._layout.preamble if is_generic else []
+        self._title = _title_in(preamble[-1]) if preamble else None
+        self._above: str = state.get("above", "")  # the last line that was not blank
         marks = ["\0", *words, self.about_line, self.other_lines, self.date_line]
         self._marks = [re.compile(mark, re.M) for mark in marks if mark]
 
@@ -84,6 +90,8 @@ class TextTable(TableFormat):
         # Lines that were put back come again with the next bytes.
         text = text[: len(text) - self._lines.pending.rfind("\n") - 1]
         yield from undecodable_lines(self, first, text)
+        if self._title:
+            self._above = _last_line(text[-_LONGEST_TITLE:]) or self._above
         lines = text[-(2**20) :].rsplit("\n", RECENT_LINES + 1)[-RECENT_LINES - 1 : -1]
         numbered = enumerate(lines, self._lines.next_line - len(lines))
         rows = (line for number, line in numbered if number >= self._layout.first_line and line)
@@ -95,6 +103,7 @@ class TextTable(TableFormat):
             "header": self._header_now.model_dump(),
             "about": self._about,
             "last_cells": self._last_cells,
+            "above": self._above,
             "carried": self._carried,
             "start": self._layout.shape.clock.start,
         }
@@ -186,6 +195,10 @@ class TextTable(TableFormat):
                 yield Rejects(OTHER_NAMES, [at_number])
             if not self._header_now.rows_below and "\0" not in line and not self._is_heading(line):
                 continue
+            if self._title and not self._header_now.rows_below and self._as_header(line):
+                above = _last_line(text[max(at - _LONGEST_TITLE, 0) : at]) or self._above
+                if _title_in(split_line(above, self._layout.separator)) not in (None, self._title):
+                    yield Rejects(OTHER_NAMES, [at_number])
             yield from self._rows(text[start:at], number, more_may_follow=False)
             if "\0" in line:
                 # What stands before the run was cut off by it. A whole row may follow it.
@@ -325,6 +338,8 @@ class TextTable(TableFormat):
         if len(cells) >= self._width:
             is_whole = self._layout.shape.has_side_notes and self._ends_in_a_note(cells)
             return cells[: self._width] if is_whole or not any(cells[self._width :]) else None
+        if self.is_sheet and sum(map(is_value, cells)) > 1:
+            return cells + [""] * (self._width - len(cells))
         if (
             self._layout.separator == WIDE_SPACE
             and len(parted := part_numbers(cells)) == self._width
@@ -348,6 +363,17 @@ class TextTable(TableFormat):
 
     def _repeats_preamble(self, cells: list[str]) -> bool:
         return cells in self._layout.preamble
+
+
+def _last_line(text: str) -> str:
+    return text.rstrip("\n\t ,;").rpartition("\n")[2][-100:]
+
+
+def _title_in(cells: list[str]) -> str | None:
+    """Returns the words of a line that may name the table below it, such as `Mill Creek`."""
+    words = " ".join(filter(None, cells))
+    is_plain = sum(map(bool, cells)) == 1 and re.fullmatch(r"\W*[^\W\d][^:=]{1,60}", words)
+    return words if is_plain and not _NO_TITLE.search(words) else None
 
 
 def _may_match(mark: re.Pattern[str], text: str) -> bool:

@@ -45,7 +45,7 @@ def time_of_day(table: SampledColumns, parts: dict[Part, str]) -> list[dict[Part
     clocks = [name for name in free if table.mostly(name, dates.is_clock)]
     if clocks := [name for name in clocks if _is_the_rows_time(table, name, parts)]:
         # Beside local and UTC times of day, the date turns with only one of them.
-        own = (name for name in clocks if len(clocks) > 1 and _turns_with(table, name, parts))
+        own = (name for name in clocks if parts and clocks[1:] and _turns_with(table, name, parts))
         return [with_extras(table, parts | {"clock": next(own, clocks[0])})]
     for name in free if parts else ():
         if _names_a_time(table, name, parts) and (part := _numeric_time(table, name)):

@@ -24,6 +24,11 @@ _JUDGED_ROWS, _JUDGED_CHANNELS = 200, 8
 _FEWEST_LIKE_ROWS, _FEWEST_OTHER_ROWS = 3, 20
 _MOST_CODES = 10
 _FEWEST_TURNS = 4  # of each name
+_LONGEST_CYCLE = 8
+_NUMBERED_NAME = re.compile(r"(?=.*\d)(?=.*[^\W\d])(?![-+]?[\d.,]+ ?[^\s\d]+$)[^:.]+")
+# of a board, a radio or a 1-Wire probe
+_ADDRESS = re.compile(r"(?=.*[-:a-f])((eui|28)-)?[\da-f]{2}([-:]?[\da-f]{2}){5,7}", re.I)
+_MOST_NOTES = 20
 _DIGITS = re.compile(r"[-+]?\d+([.,]\d+)?")
 _PLAIN_NUMBER = re.compile(r"-?\d{1,15}([.,]\d+)?", re.A)
 # A number with decimals that stands by itself, or any number before a unit.
@@ -58,12 +63,28 @@ def account_for_all(
     """
     _refuse_rows_above(found, settings)
     shape.suspected_codes = _codes_in_prose(found)
+    shape.ignore_column += [] if of_objects else _side_notes(shape, sample)
     _refuse_times_as_names(shape, settings)
     for key in (label.key for label in labels if label.skip and label.key in shape.roles):
         shape.roles[key].is_no_counter = not _counts_rows(sample[key])
     if not of_objects:  # whose cells each have a name and a type
         _refuse_shifted_names(shape, sample, settings)
         _refuse_numbers_as_text(shape, sample, settings)
+
+
+def _side_notes(shape: Shape, sample: Sample) -> list[str]:
+    """Returns the columns of a short list of labels and values, past a gap beside a long table."""
+    keys = [*sample]
+    for place, (gap, labels) in enumerate(pairwise(keys), 1):
+        if not gap.startswith("column ") or any(sample[gap]) or len(keys) > place + 2:
+            continue
+        rows = min(_MOST_NOTES, len(sample[gap]) // 5)
+        words = [cell for cell in sample[labels] if cell]
+        are_labels = 1 < len(words) == len(set(words)) and not any(map(is_value, words))
+        notes = keys[place:]
+        if are_labels and all(shape.is_channel(n) and not any(sample[n][rows:]) for n in notes):
+            return notes
+    return []
 
 
 def _counts_rows(column: Sequence[str]) -> bool:
@@ -227,19 +248,25 @@ def _is_read(cell: str) -> bool:
 def taking_turns(columns: Sequence[Sequence[str]]) -> int | None:
     """Returns the index of a column whose few names or whole numbers interleave several series.
 
-    Rows of one name are then far more like each other than neighbouring rows are.
+    Rows of one name are then far more like each other than neighbouring rows are. Names such as
+    `probe1` and `probe2` need only come in a fixed order.
     """
     for index, column in enumerate(columns):
         names = column[:_JUDGED_ROWS]
         if len(names) < 2 * _FEWEST_TURNS or ("." in names[0] and is_digits(names[0])):
             continue
         are_few = 1 < len(set(names)) <= len(names) / _FEWEST_TURNS
+        if are_few and all(map(_ADDRESS.fullmatch, set(names))) and _recur(names):
+            return index
         if not are_few or "" in names or 2 * sum(a != b for a, b in pairwise(names)) < len(names):
             continue
+        is_fixed = is_cycle(names)
+        if is_fixed and all(map(_NUMBERED_NAME.fullmatch, set(names))):
+            return index
         others = (cells[:_JUDGED_ROWS] for cells in columns if cells is not column)
         verdicts: list[bool] = []
         for cells in others:
-            if (verdict := _is_smoother_apart(names, cells)) is not None:
+            if (verdict := _is_smoother_apart(names, cells, 2 if is_fixed else 4)) is not None:
                 verdicts.append(verdict)
             if len(verdicts) == _JUDGED_CHANNELS:
                 break
@@ -248,7 +275,19 @@ def taking_turns(columns: Sequence[Sequence[str]]) -> int | None:
     return None
 
 
-def _is_smoother_apart(names: Sequence[str], cells: Sequence[str]) -> bool | None:
+def _recur(names: Sequence[str]) -> bool:
+    return sum(a != b for a, b in pairwise(names)) > len(set(names))
+
+
+def is_cycle(names: Sequence[str]) -> bool:
+    """Tells whether a few names nearly always come in one order, as a logger's probes do."""
+    count, followers = len(set(names)), Counter(pairwise(names))
+    usual = followers.most_common(count)
+    is_usual = 10 * sum(n for (a, b), n in usual if a != b) >= 9 * (len(names) - 1)
+    return count <= min(_LONGEST_CYCLE, len(names) / _FEWEST_TURNS) and is_usual
+
+
+def _is_smoother_apart(names: Sequence[str], cells: Sequence[str], factor: int) -> bool | None:
     """Compares steps within each name with those between rows. None if the cells cannot tell."""
     rows = [
         (name, float(cell.replace(",", ".")))
@@ -265,4 +304,4 @@ def _is_smoother_apart(names: Sequence[str], cells: Sequence[str]) -> bool | Non
         latest[name] = value
     if not any(within):  # only another spelling of the name
         return None
-    return 4 * fmean(within) < fmean(abs(b - a) for a, b in pairwise(values))
+    return factor * fmean(within) < fmean(abs(b - a) for a, b in pairwise(values))

@@ -35,7 +35,7 @@ _QUANTITY = re.compile(rf"({_NUMBER})(?: ?({_UNIT})(?! *[=:]))?{_END}")
 _SAME_AGAIN = re.compile(rf" +({_NUMBER}) ?({_UNIT}){_END}")  # as in `22.0°C 71.6°F`
 _KEY = re.compile(r'([^\W\d][^=:,;|&\t"{}]{0,47}?) *([=:])[ \t]*')
 _WORD = re.compile(r'"([^"]*)"|(\d{4}-\d\d-\d\d \d\d:[^\s,;|&]*|[^\s,;|&]*)')
-_BETWEEN = re.compile(r"[\s,;|&]*")
+_BETWEEN = re.compile(r"[\s,;|&]*(?:and +(?=[^\W\d]))?")
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 _COMMA_IN_NUMBER = re.compile(r"[=:] *[-+]?(\d+,\d+|\d{1,3}(,\d{3})+)(?![\d.]|,[-+\d])")
 _ENTRY_NAME = re.compile(r"id|name|mac|addr(ess)?", re.I)

@@ -1,0 +1,1 @@
+"""Formats in which national agencies hand out their records."""
