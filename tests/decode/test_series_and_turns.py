@@ -268,7 +268,7 @@ def test_years_across_and_months_down(workspace, write):
 @pytest.mark.parametrize(
     ("text", "first"),
     [
-        ("x,y\n2024-03-14,1,2\n2024-03-15,1,2\n", "2024-03-14 00:00"),
+        ("x,y\n2024-03-14,1,2.5\n2024-03-15,1,2.5\n", "2024-03-14 00:00"),
         ("Month,x\nJan-19,1\nFeb-19,1\nMar-19,1\n", "2019-01-01 00:00"),
         ("year,x\n2019.5,1\n2019.75,1\n2020.25,1\n", "2019-07-02 12:00"),
         ("Date;x\n13 mars 2021 à 9h00;1\n13 mars 2021 à 10h00;1\n", "2021-03-13 09:00"),

@@ -33,7 +33,7 @@ _MAY_HAVE_DECIMALS = "YjHMS"  # as the format's last directive
 _DATE_ORDERS = ("Ymd", "Yj", "dmY", "mdY", "ymd", "dmy", "mdy")
 _ZONE = re.compile(r"[-+][0-9]{2}:?[0-9]{2}|Z|UTC|GMT")
 _TOKEN = re.compile(r"(?:\+|(?<=:[0-9]{2})-|(?<= )-)[0-9:]{4,5}$|[0-9]+|[^\W\d_]+|.")
-_RANGE_OR_DECIMALS = re.compile(r"([ T]%H[-.,/]%M|%[dj][.,]%H(%M)?(%S)?|:%M[.,]%S)$")
+_RANGE_OR_DECIMALS = re.compile(r"([ T]%H[-.,/]%M|%[dj][.,]%H(%M)?(%S)?|:%M[.,]%S| %y:%H.*)$")
 _WEEKDAY = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*", re.I)
 _FILLER = re.compile(r"[thms]|min|hrs?|uhr|at|um|kl", re.I)
 
