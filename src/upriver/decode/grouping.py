@@ -20,6 +20,7 @@ from upriver.model.times import DAY
 _SHORTEST_RUN = 3  # rows. A number that changes sooner is a measurement.
 _MOST_OTHER_CHANGES = 200
 _CODE = re.compile(r"[A-Z]{1,4}[-_]?[0-9]{3,}[A-Z]?")
+_NUMERIC_ID = re.compile(r"(?!.?999)[0-9]{3,}")  # Nines stand for a missing value.
 _OF_CODES = re.compile(r"^(code?|c[oó]digo|kode?|id|wmo|usaf)$", re.I)
 _REPLACEABLE = re.compile(
     r"seri|s/?n$|logger|device|sensor|probe|sonde|instrum|model|deploy|file|firmware|version|prog",
@@ -28,7 +29,7 @@ _REPLACEABLE = re.compile(
 _OF_THE_CALENDAR = re.compile("|".join([*PART_NAMES.values(), "week", "season", "quarter"]), re.I)
 
 
-class Runs(NamedTuple):
+class ColumnRuns(NamedTuple):
     """Where a column's cell has changed so far."""
 
     first: str
@@ -38,7 +39,7 @@ class Runs(NamedTuple):
     at_restarts: int = 0
     since: int = 0  # the row of the last change
 
-    def with_cells(self, column: Column, restarts: np.ndarray, passed: int) -> "Runs | None":
+    def with_cells(self, column: Column, restarts: np.ndarray, passed: int) -> "ColumnRuns | None":
         """Adds the rows that follow `passed` others. Returns None if the cells are no names."""
         if column.text is None:
             values = column.value.to_numpy()
@@ -70,14 +71,14 @@ class Runs(NamedTuple):
 class Grouping:
     """The columns of one sequence of rows that may name its series. The names are stored."""
 
-    columns: dict[str, Runs] = field(default_factory=dict)
+    columns: dict[str, ColumnRuns] = field(default_factory=dict)
     last_time: int = 0
     rows: int = 0
     restarts: int = 0
     is_yearly: bool = True
 
     def __post_init__(self) -> None:
-        self.columns = {name: Runs(*runs) for name, runs in self.columns.items()}
+        self.columns = {name: ColumnRuns(*runs) for name, runs in self.columns.items()}
 
     @classmethod
     def starting_with(cls, block: Block, times: Times) -> "Grouping":
@@ -88,7 +89,7 @@ class Grouping:
             number = column.value[0]
             is_steady = number is not None and (number % 1 == 0 or _is_latitude(column.channel))
             if is_text or is_steady:
-                columns[column.channel] = Runs(_cell(column, 0), _cell(column, 0), is_text)
+                columns[column.channel] = ColumnRuns(_cell(column, 0), _cell(column, 0), is_text)
         return cls(columns, int(times[0]))
 
     def add(self, block: Block, times: Times) -> None:
@@ -116,10 +117,11 @@ class Grouping:
             if is_elsewhere or is_recoded or self._restarts_with(runs):
                 raise several_devices(name, [runs.first, runs.last])
 
-    def _restarts_with(self, runs: Runs) -> bool:
+    def _restarts_with(self, runs: ColumnRuns) -> bool:
         if self.is_yearly:  # Years are often sorted into kinds, such as wet and dry.
             return False
-        is_code = len(runs.first) > 2 or (runs.first, runs.last) == ("1", str(runs.changes + 1))
+        are_ids = all(map(_NUMERIC_ID.fullmatch, (runs.first, runs.last)))
+        is_code = are_ids or (runs.first, runs.last) == ("1", str(runs.changes + 1))
         is_name = runs.is_text or (is_code and self.rows - runs.since >= _SHORTEST_RUN)
         coincides = 2 * runs.at_restarts >= self.restarts and 3 * runs.at_restarts >= runs.changes
         return is_name and coincides
@@ -130,7 +132,7 @@ def _cell(column: Column, row: int) -> str:
     return text or f"{column.value[row]:.15g}"
 
 
-def _are_codes(name: str, runs: Runs) -> bool:
+def _are_codes(name: str, runs: ColumnRuns) -> bool:
     """Tells whether a column has codes such as `M0470`, which are not a logger's."""
     is_named = _OF_CODES.search(name) and runs.first.isdigit() and len(runs.first) >= 5
     are_alike = _CODE.fullmatch(runs.first) and _CODE.fullmatch(runs.last)
@@ -141,7 +143,7 @@ def _is_latitude(name: str) -> bool:
     return bool(LATITUDE.fullmatch(name))
 
 
-def _tells_of_its_row(name: str, runs: Runs) -> bool:
+def _tells_of_its_row(name: str, runs: ColumnRuns) -> bool:
     """Tells whether a column holds remarks or parts of the time, which name no series."""
     if REMARK.search(name) or TIME_NAME.search(name) or _OF_THE_CALENDAR.fullmatch(name):
         return True
