@@ -34,7 +34,7 @@ class Paragraphs(NameValueLog):
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         start = without_padding(head[:_JUDGED_BYTES])
-        if not _STARTS_WITH_TIME.match(start) or not re.search(rb"\n *[A-Za-z].*[=:]", start):
+        if not _STARTS_WITH_TIME.match(start) or not re.search(rb"[\r\n] *[A-Za-z].*[=:]", start):
             return False
         lines = [line for line in start.decode("latin_1").splitlines()[:-1] if line.strip(_RULE)]
         timed = _with_times("\n".join([*lines, ""]), ("", ""))[0].split("\n")[:-1]

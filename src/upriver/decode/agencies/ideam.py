@@ -5,6 +5,7 @@ from calendar import monthrange
 from collections.abc import Iterator
 
 from upriver.decode.agencies.readings import ListedReadings, Reading
+from upriver.decode.lines import without_padding
 from upriver.model.errors import InputError
 
 _TITLE = re.compile(r"VALORES +(\S+) +(\w+) +DE +(\S.{0,60}?) *\((.{1,20})\)")
@@ -22,7 +23,7 @@ class Ideam(ListedReadings):
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
-        start = head[:2048]
+        start = without_padding(head[:4096])
         return b"NACIONAL AMBIENTAL" in start and b"DIARIOS" in start and b"ESTACION" in start
 
     def readings(self, text: str) -> Iterator[Reading]:
