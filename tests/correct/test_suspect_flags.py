@@ -47,3 +47,9 @@ def test_a_flag_that_is_aimed_at_a_failure_overrules_it(checked):
 def test_the_rule_may_say_it(checked, keys, flag):
     checked.add_rules(SUSPECT | keys)
     assert column(checked, "d", "x", "flag")[2] == flag
+
+
+def test_a_flag_for_one_time_overrules_a_check_that_comes_later(workspace, write):
+    workspace.ingest(write(table(VALUES)), "d")
+    workspace.add_rules([SUSPECT | {"from": at(2), "through": at(2)}, RANGE])
+    assert column(workspace, "d", "x", "flag") == [1, 1, 3, 1, 1, 1]

@@ -46,6 +46,8 @@ def _shared_keys(step: Step) -> Hashable | None:
         names = base.model_fields.keys() - {"reason"}
     elif type(step) in (*_ROW_BY_ROW, Warmup) and not step.records:
         names = {*type(step).model_fields}
+        if isinstance(step, Verdict):
+            names.add("spares_failures")  # which depends on its range
     else:
         return None
     if step.look_back.time >= END:

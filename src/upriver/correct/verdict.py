@@ -34,7 +34,8 @@ class Verdict(Decision):
     def spares_failures(self) -> bool:
         """Whether failed values stay failed. To doubt a period is not to vouch for its failures."""
         if self.overrule is None:
-            return Flag(self.flag) is Flag.SUSPECT
+            is_for_one_value = self.line is not None or self.span.length == 1
+            return Flag(self.flag) is Flag.SUSPECT and not is_for_one_value
         return not self.overrule and self.flag < Flag.FAIL
 
     def decide(self, samples: Samples, rows: Indices) -> None:
