@@ -37,7 +37,11 @@ def write_rules(store, count, random):
 def answers(rulebook):
     kinds = (SeriesRule, Mask, ChannelRule, DeviceRule)
     return [
-        (rulebook.families(device), [rulebook.stored_of_kind(kind, device) for kind in kinds])
+        (
+            rulebook.families(device),
+            [rulebook.stored_of_kind(kind, device) for kind in kinds],
+            sorted((rule.kind, rule.channel) for rule in rulebook.examples_for(device)),
+        )
         for device in [*DEVICES, "other"]
     ]
 

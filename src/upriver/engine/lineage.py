@@ -95,6 +95,7 @@ class Lineage:
 
     def add(self, other: "Lineage") -> None:
         """Takes in the account of a part of the same run."""
+        self._rules |= other._rules
         for stream, numbers in other.records.items():
             self.note_records(stream, numbers.start, numbers.stop - 1)
         for name, theirs in other._devices.items():
@@ -105,12 +106,16 @@ class Lineage:
             for rule, channels in theirs.channels.items():
                 device.channels.setdefault(rule, {}).update(channels)
 
-    def describe(self, store: Store, rulebook: Rulebook, commit: Commit) -> Json:
-        devices = self._devices.values()
-        applied = {rule for device in devices for rule in device.channels}
+    def note_rules(self, rulebook: Rulebook) -> None:
+        """Describes the rules that have been applied so far."""
+        applied = {rule for device in self._devices.values() for rule in device.channels}
         for entry in rulebook.numbered(applied - self._rules.keys()):
             stage = getattr(entry.rule, "stage", None)
             self._rules[entry.id] = stage, describe_rule(rulebook, entry.id)
+
+    def describe(self, store: Store, rulebook: Rulebook, commit: Commit) -> Json:
+        self.note_rules(rulebook)
+        devices = self._devices.values()
         stages = {stage for stage, _ in self._rules.values()}
         whole = Span(
             min((d.span.start for d in devices), default=0),

@@ -159,5 +159,4 @@ def _look_back(run: Processing, devices: list[str]) -> tuple[int, int]:
 
 
 def _steps(run: Processing, device: str) -> Iterator[Step]:
-    rules = (family.example for family in run.rulebook.families(device))
-    return (rule for rule in rules if isinstance(rule, Step))
+    return (rule for rule in run.rulebook.examples_for(device) if isinstance(rule, Step))

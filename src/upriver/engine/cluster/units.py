@@ -77,6 +77,7 @@ class Derive:
         run = Processing(store, commit, Rulebook(store), silent, Decoded(self.new_readings))
         run.rulebook.read_ahead(self.devices)
         LocalExecutor().derive(run, self.devices, self.again)
+        run.lineage.note_rules(run.rulebook)  # They are parsed here, and not on the coordinator.
         effects = LocalExecutor().effects(run)
         return Result(store.additions(), Decoded(), run.lineage, commit.changes, effects)
 

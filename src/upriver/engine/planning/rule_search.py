@@ -90,6 +90,7 @@ class RuleSearch:
         self._placed: dict[IndexEntry, list[int]] = {}
         # All the series rules that name a device, by their starts, if they were read ahead.
         self._read_ahead: dict[str, dict[FamilyKey, list[int]]] = {}
+        self._examples: dict[int, SeriesRule] = {}  # by family, whatever the device
 
     @cached_property
     def rules(self) -> list[Revision[Rule]]:
@@ -159,6 +160,20 @@ class RuleSearch:
         """Lists the families of rules for a device's channels."""
         defaults = (f for f in self._named(ANY_DEVICE) if f.example.selects_device(device))
         return sorted([*defaults, *self._named(device)], key=lambda family: family.first[0].id)
+
+    def examples_for(self, device: str) -> list[SeriesRule]:
+        """Returns one rule of each of a device's families, or another device's that is like it.
+
+        So a fleet's rules need not all be parsed to tell what they read, and how far they look.
+        """
+        if device not in self._read_ahead:
+            return [family.example for family in self.families(device)]
+        found = [f.example for f in self._named(ANY_DEVICE) if f.example.selects_device(device)]
+        for key, ids in self._read_ahead[device].items():
+            if key.family not in self._examples:
+                self._examples[key.family] = self._series_rules(ids[:1])[0].rule
+            found.append(self._examples[key.family])
+        return found
 
     def members(self, family: Family, span: Span) -> tuple[list[Revision[SeriesRule]], Span]:
         """Returns a family's rules that decide what it does in a range, and perhaps others.
