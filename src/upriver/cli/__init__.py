@@ -23,9 +23,11 @@ def run_program(program: Callable[[], object]) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Pydantic would read every installed package's metadata, in search of its own plugins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    logging.basicConfig(format="%(message)s")
+    logging.basicConfig(format="%(message)s", handlers=[terminal := logging.StreamHandler()])
     if os.environ.get("UPRIVER_DEBUG"):
         logging.getLogger("upriver").setLevel(logging.DEBUG)
+    else:  # Dask lowers its own level, and then prints tracebacks of harmless events.
+        terminal.setLevel(logging.WARNING)
     try:
         program()
     except Exception as error:
