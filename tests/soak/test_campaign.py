@@ -66,7 +66,7 @@ def test_nothing_acknowledged_is_lost_or_doubled(installation):
             backups.append((backup, *before))
         if ends_under == "new":
             gateway.revive()
-        elif kill % 6 == 3:
+        elif has_damage(kill):
             repairs += damage_and_repair(gateway, random, is_interrupted=kill % 12 == 9)
         else:
             gateway.start()
@@ -87,6 +87,11 @@ def test_nothing_acknowledged_is_lost_or_doubled(installation):
 def is_on_cluster(life):
     """Three of each seven lives of the service compute on the cluster."""
     return life % 7 >= 4
+
+
+def has_damage(life):
+    """A repair replays the whole history, so damage is rarer once that is long."""
+    return life % 6 == 3 if life < 48 else life % 42 == 9
 
 
 def damage_and_repair(gateway, random, *, is_interrupted):
