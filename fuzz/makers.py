@@ -147,6 +147,21 @@ def xls(rows: Sequence[Sequence[str | float]]) -> bytes:
 XLS = xls([["time", "level"], [45365.5, 1.25], [45365.5 + 1 / 96, 2]])
 
 
+XML_ROWS = b"""<Row><Cell><Data ss:Type="String">time</Data></Cell>
+<Cell><Data ss:Type="String">a</Data></Cell><Cell><Data ss:Type="String">b</Data></Cell></Row>
+<Row><Cell><Data ss:Type="DateTime">2024-03-04T09:30:00.000</Data></Cell>
+<Cell ss:Index="3"><Data ss:Type="Number">1.25</Data></Cell></Row>
+<Row ss:Index="4"><Cell ss:MergeAcross="1">
+<Data ss:Type="DateTime">2024-03-04T10:00:00.000</Data></Cell>
+<Cell><Data ss:Type="Number">2</Data></Cell></Row>"""
+
+
+def as_xml_workbook(rows: bytes) -> bytes:
+    space = b'"urn:schemas-microsoft-com:office:spreadsheet"'
+    book = b'<?xml version="1.0"?><Workbook xmlns=%s xmlns:ss=%s>' % (space, space)
+    return book + b'<Worksheet ss:Name="a"><Table>' + rows + b"</Table></Worksheet></Workbook>"
+
+
 def as_ods(rows: bytes) -> bytes:
     """Unless it is one already."""
     if rows.startswith(b"PK"):

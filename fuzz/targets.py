@@ -65,6 +65,7 @@ TARGETS = {
     **_format("netcdf", makers.NETCDF),
     **_format("xls", makers.XLS),
     **_format("rsk", makers.rsk()),
+    **_format("spreadsheetml", makers.XML_ROWS, wrap=makers.as_xml_workbook),
     **_format("ods", makers.ODS_ROWS, wrap=makers.as_ods),
     **_format("text", seeds.TEXT_MESSAGES),
     **_format("jsonl", seeds.JSON_LINES),

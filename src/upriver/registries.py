@@ -15,6 +15,7 @@ FORMATS = {
     "sql": "decode.table_rows:TableRows",
     "xls": "decode.xls:OldWorkbook",
     "ods": "decode.ods:OpenDocument",
+    "spreadsheetml": "decode.spreadsheetml:XmlWorkbook",
     "xlsx": "decode.xlsx:Workbook",
     "xle": "decode.makers.solinst:Solinst",
     "shakemap": "features.hazards.formats:ShakeMapFormat",

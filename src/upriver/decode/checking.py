@@ -16,7 +16,7 @@ from upriver.decode.decoder import Block, Rejects
 from upriver.decode.grouping import Grouping
 from upriver.decode.identities import IDENTITY, PLACE, several_devices
 from upriver.decode.outlying import Spread, refuse_codes
-from upriver.decode.overlaps import Placed, Run, refuse_overlapping_runs, refuse_overlaps, with_runs
+from upriver.decode.overlaps import Placed, refuse_overlaps
 from upriver.decode.placing import Times
 from upriver.decode.row_order import RowOrder
 from upriver.decode.table.dates import NEAR_FUTURE_YEAR
@@ -51,7 +51,6 @@ class Findings:
     channels: dict[str, Spread] = field(default_factory=dict)
     # For each column that names devices, by its sequence and its name with a tab between.
     devices: dict[str, identities.NamedPeriods] = field(default_factory=dict)
-    runs: dict[str, list[Run] | None] = field(default_factory=dict)  # of each column of words
     order: dict[str, Any] = field(default_factory=dict)  # the fields of a `RowOrder`
     # By sequence, the fields of a `Grouping`, or nothing once no column can name its series.
     groupings: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -63,8 +62,7 @@ class Findings:
 
     def __post_init__(self) -> None:
         self.lost, self.periods = dict(self.lost), dict(self.periods)
-        self.devices, self.runs = dict(self.devices), dict(self.runs)
-        self.groupings = dict(self.groupings)
+        self.devices, self.groupings = dict(self.devices), dict(self.groupings)
         self.channels = {name: Spread(*spread) for name, spread in self.channels.items()}
 
     def add_block(self, block: Block, times: Times, arrival: int) -> None:
@@ -93,10 +91,6 @@ class Findings:
             order = RowOrder(**self.order)
             order.add(block)
             self.order = vars(order)
-            for column in block.columns:
-                runs = self.runs.get(column.channel, [])
-                if runs is not None and column.text is not None and column.text.count():
-                    self.runs[column.channel] = with_runs(runs, column.text, times)
         if block.device is None:
             self._add_grouping(block, times)
 
@@ -149,9 +143,6 @@ def check(
         order.refuse_patterns(findings.revisits)
     if not settings.accepts("shared_times") and _may_hold_several_series(findings):
         refuse_overlaps(read_again(), _cells(findings) // _CELLS_COMPARED + 1, settings)
-    elif not settings.accepts("shared_times") and findings.revisits >= _MANY_ROWS:
-        for column, runs in sorted(findings.runs.items()):
-            refuse_overlapping_runs(column, runs or (), findings.rows)
     if not (settings.accepts("shared_times") or settings.device_column):
         _refuse_grouped_series(findings)
     if not (findings.has_readings or settings.accepts("nothing_read")):

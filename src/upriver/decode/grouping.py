@@ -124,7 +124,9 @@ class Grouping:
         is_code = are_ids or (runs.first, runs.last) == ("1", str(runs.changes + 1))
         is_name = runs.is_text or (is_code and self.rows - runs.since >= _SHORTEST_RUN)
         coincides = 2 * runs.at_restarts >= self.restarts and 3 * runs.at_restarts >= runs.changes
-        return is_name and coincides
+        # A clock that was set back now and then adds restarts of its own.
+        is_no_chance = runs.at_restarts == runs.changes and 100 * self.restarts <= self.rows
+        return is_name and (coincides or is_no_chance)
 
 
 def _cell(column: Column, row: int) -> str:

@@ -13,12 +13,12 @@ from upriver.model.errors import InputError
 _MADE_UP = re.compile(
     r"-?(99+(\.9+)?|999+[08]|888+(\.8+)?|777+(\.7+)?|10{6,})"
     r"|-?(9\.96921\d*e\+36|3\.402\d*e\+38|(1|9\.9+)e\+\d\d)"
-    r"|-?\d(\.\d{1,3})?e\+3\d|-(99\d\d|999\.\d\d?|819[01])"
+    r"|-?1\.79\d*e\+308|-?\d(\.\d{1,3})?e\+([3-9]\d|\d{3})|-(99\d\d|999\.\d\d?|819[01])"
     r"|-?(327\.?6\.?[78]|655\.?3\.?5|2147483647|4294967295)"
     r"|-(99+[08]|9\.9+|1111+|2222+|3333+|4444+|5555+|6666+|88\.8+|77\.7+|127|273(\.[12]\d?)?|459\.\d+)"
 )
 _ROUND = re.compile(r"-[1-9]0{2,4}")  # These are also settings, and readings of a coarse sensor.
-_SMALL = re.compile(r"-[1-9]")
+_SMALL = re.compile(r"-([1-9]|0\.99+)")
 _NINES = re.compile(r"-?9+(\.9+)?")
 _ABSOLUTE_ZERO = re.compile(r"-(273\.1[56]|459\.67)")
 _CODE = re.compile("|".join(each.pattern for each in (_MADE_UP, _ROUND, _SMALL)))
@@ -47,7 +47,7 @@ class Spread(NamedTuple):
         ends = [end for end in (self.least, self.most) if end is not None]
         for extreme in (pl.Series.min, pl.Series.max):
             while isinstance(end := extreme(values), float):
-                if not _CODE.fullmatch(code := f"{end:.15g}"):
+                if not _CODE.fullmatch(code := _spelt(end)):
                     ends.append(end)
                     break
                 others = values.filter(values != end)
@@ -70,8 +70,8 @@ class Spread(NamedTuple):
         if least is None or most is None:
             is_alone = number <= -99 or number >= 999.9 or (is_nines and number < 0)
             return _FEWEST if is_alone and _MADE_UP.fullmatch(code) else None
-        if _SMALL.fullmatch(code):  # Only below fractions that stop at 0 is it no measurement.
-            stands_out = least >= 0 and (least % 1 or most % 1)
+        if _SMALL.fullmatch(code):  # Whole numbers that come down to 0 may well go on below it.
+            stands_out = least >= 2 or (least >= 0 and (least % 1 or most % 1))
             return max(_ENOUGH_OTHERS, self.readings / 100) if stands_out else None
 
         gap, width = max(least - number, number - most), most - least
@@ -84,10 +84,17 @@ class Spread(NamedTuple):
             return 1
         if has_range and gap > 5 * width and (is_nines or number < -99 or number > 3000):
             return 1
+        if has_range and gap > width and is_nines and number < -99:
+            return 1
         is_impossible = number < 0 and (least >= 0 or (_NINES.fullmatch(code) and number <= -99))
         if is_impossible or (gap > width and abs(number) > 99):
             return _FEWEST
         return max(_FEWEST, self.readings / 100) if gap > width else None
+
+
+def _spelt(number: float) -> str:
+    """Returns a number as a code. The largest floats need every digit to be matched again."""
+    return repr(number) if abs(number) >= 1e16 else f"{number:.15g}"
 
 
 def refuse_codes(

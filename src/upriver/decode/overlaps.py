@@ -16,7 +16,6 @@ from upriver.model.errors import InputError
 from upriver.model.times import DAY
 
 _FEWEST_SURPLUS = 3
-_MOST_RUNS = 1000
 
 Placed = Iterable[tuple[Block, Times]]
 """Blocks with their times in UTC."""
@@ -134,37 +133,3 @@ def _refuse_series_in_turn(rows: pl.DataFrame) -> None:
         )
         if identities.overlap({str(name): (a, b) for name, a, b in periods.rows()}):
             raise several_devices(column.split("\t", 2)[2], _as_names(cells))
-
-
-class Run(NamedTuple):
-    """Rows in a row that have one name in a column of words."""
-
-    name: str
-    rows: int
-    first: int
-    last: int
-
-
-def with_runs(runs: Sequence[Run], cells: pl.Series, times: Times) -> list[Run] | None:
-    """Returns a column's runs after some more rows, or None once they cannot be series in turn."""
-    found = [Run(*run) for run in runs]
-    if cells.has_nulls():
-        cells, times = cells.drop_nulls(), times[cells.is_not_null().to_numpy()]
-    start = 0
-    for added in cells.rle().head(_MOST_RUNS + 2):
-        name, own = added["value"], times[start : start + added["len"]]
-        run, start = Run(name, len(own), int(own.min()), int(own.max())), start + len(own)
-        if found and found[-1].name == name:
-            was = found.pop()
-            run = Run(name, was.rows + run.rows, min(was.first, run.first), max(was.last, run.last))
-        elif found and (found[-1].rows == 1 or any(each.name == name for each in found)):
-            return None
-        found.append(run)
-    return found if len(found) <= _MOST_RUNS else None
-
-
-def refuse_overlapping_runs(column: str, runs: Sequence[Run], rows: int) -> None:
-    """Raises if every row has a name, and a name begins before another has ended."""
-    periods = {name: (first, last) for name, _, first, last in runs}
-    if sum(length for _, length, *_ in runs) == rows and identities.overlap(periods):
-        raise several_devices(column, periods)

@@ -126,6 +126,12 @@ def test_ods_gives_values_and_not_what_their_style_shows(read, workspace):
     ]
 
 
+def test_an_xml_workbook_keeps_cells_in_their_columns(read, workspace):
+    read(makers.as_xml_workbook(makers.XML_ROWS), "spreadsheetml", **UTC)
+    assert moments(workspace.query("d", "b")) == ["2024-03-04 09:30:00", "2024-03-04 10:00:00"]
+    assert column(workspace, "d", "b") == [1.25, 2]
+
+
 FILLED = b'<t:table-row t:number-rows-repeated="%d"><t:table-cell o:value="1" t:number-columns-repeated="%d"/></t:table-row>'
 
 
@@ -140,6 +146,9 @@ FILLED = b'<t:table-row t:number-rows-repeated="%d"><t:table-cell o:value="1" t:
         (makers.as_ods(FILLED % (10**9, 1)), "limit of 1,048,576 rows"),
         (makers.as_ods(FILLED % (1, 10**9)), "limit of 10,000 columns"),
         (makers.as_ods(FILLED % (10**6, 9000)), "limit of 200 times"),
+        (makers.as_xml_workbook(makers.XML_ROWS)[:-50], "not a whole Excel workbook"),
+        (makers.as_xml_workbook(b'<Row ss:Index="2000000"/>'), "limit of 1,048,576 rows"),
+        (makers.as_xml_workbook(b'<Row><Cell ss:Index="20000"/></Row>'), "limit of 10,000 columns"),
         (makers.TOB3.replace(b"500 MSEC", b"often"), "how its frames are laid out"),
     ],
     ids=lambda case: case if isinstance(case, str) else "",
@@ -149,7 +158,7 @@ def test_what_cannot_be_read_says_why(content, cause, workspace, write):
         workspace.ingest(write(content), "d")
 
 
-@pytest.mark.parametrize("kind", ["xls", "ods"])
+@pytest.mark.parametrize("kind", ["xls", "ods", "xml"])
 def test_a_workbook_with_passwords_is_not_stored(kind, workspace, write):
     rows = [["dateutc", "PASSKEY", "tempf"], ["2024-03-14 10:00:00", "ABCDEF0123456789", "50"]]
     cells = (
@@ -157,6 +166,9 @@ def test_a_workbook_with_passwords_is_not_stored(kind, workspace, write):
     )
     tags = "".join(f"<t:table-row>{row}</t:table-row>" for row in cells)
     content = makers.xls(rows) if kind == "xls" else makers.as_ods(tags.encode())
+    if kind == "xml":
+        cells = ("".join(f"<Cell><Data>{cell}</Data></Cell>" for cell in row) for row in rows)
+        content = makers.as_xml_workbook("".join(f"<Row>{row}</Row>" for row in cells).encode())
     with pytest.raises(InputError, match="not stored, since it holds station passwords"):
         workspace.ingest(write(content), "d", timezone="UTC")
 

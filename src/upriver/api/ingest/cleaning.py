@@ -66,9 +66,7 @@ def write_cleaned(
     # Most files end here, which saves detecting their format.
     if not may_hold_secrets(blocks_of(open_file)):
         return False
-    from upriver.decode.xls import OldWorkbook
-
-    if OldWorkbook.recognises(head) and holds_secrets(_workbook_text(open_file)):
+    if holds_secrets(_workbook_text(head, open_file)):
         raise cannot_clean(name)
     utf_16 = utf_16_of(head)
     cleaner = Cleaner(format or formats.detect(b"".join(as_utf_8([head], utf_16))))
@@ -119,11 +117,15 @@ def _parquet_text(open_file: Opener) -> Iterator[bytes]:
             yield f"{json.dumps(names)}\n{batch.write_ndjson()}".encode()
 
 
-def _workbook_text(open_file: Opener) -> Iterator[bytes]:
-    """Yields an `.xls` file's sheets as text, since its bytes keep names and cells apart."""
+def _workbook_text(head: bytes, open_file: Opener) -> Iterator[bytes]:
+    """Yields any `.xls` file's sheets as text, since its bytes keep names and cells apart."""
+    from upriver.decode.spreadsheetml import XmlWorkbook
     from upriver.decode.xls import OldWorkbook
 
-    reader = OldWorkbook({}, FormatSettings(), None)
+    kind = next((kind for kind in (OldWorkbook, XmlWorkbook) if kind.recognises(head)), None)
+    if kind is None:
+        return
+    reader = kind({}, FormatSettings(), None)
     with suppress(InputError):  # Its decoder reports a damaged file.
         for block in blocks_of(open_file):
             list(reader.feed(block))

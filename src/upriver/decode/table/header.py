@@ -11,7 +11,7 @@ from upriver.decode.table import aligned, dates, numbers
 from upriver.decode.table.found import FoundTable, Row, is_value, looks_like_units, usual_width
 from upriver.decode.table.labels import is_only_a_unit
 from upriver.decode.table.layout import Header, Label, Shape
-from upriver.decode.table.listed import listed_names
+from upriver.decode.table.listed import listed_names, names_between_other_signs
 from upriver.decode.table.time_names import TIME_NAME
 from upriver.model.commits import Json
 from upriver.model.errors import InputError
@@ -165,6 +165,11 @@ def _inferred(found: FoundTable, lines: list[str], *, has_units: bool) -> Header
         below_units=next(iter(further), []),
         lines=[row.line],
     )
+    if found.preamble and not header.units and looks_like_units(header.names, is_below_names=True):
+        header.joined = names_between_other_signs(found.preamble[-1], lines, width)
+        if header.joined:
+            header.units = header.names
+            return header
     _add_rows_above(header, found, row, lines)
     if not (header.units or header.groups or header.joined):
         header.joined = _joined(names[:width], below, found.data)

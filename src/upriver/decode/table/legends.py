@@ -52,7 +52,7 @@ def _units_in_legend(
     A table's `lone` column of numbers also takes the unit of a line such as `Unit: cm`.
     """
     lines = [line[:_LONGEST_LINE].replace('"', "").rstrip(" \t,;") for line in lines]
-    lines = [line for line in lines if line]
+    lines = [line for line in lines if line and not _is_heading(line)]
     passages = [*_passages(lines)]
     found = {}
     for name in names[:_MOST_NAMES] if lines else ():
@@ -62,6 +62,13 @@ def _units_in_legend(
         if len(stated) == 1 and is_unit(unit := stated.pop()):
             found[name] = unit
     return found
+
+
+def _is_heading(line: str) -> bool:
+    """Tells whether a line heads a table of its own: `STN   LON(east)   ALT(m)`."""
+    first, *others = re.split(r"\s{2,}|\t", line.lstrip("#%; "))
+    named = [cell for cell in others if re.fullmatch(r"\w+ ?[(\[].*[)\]]", cell)]
+    return len(named) > 1 and not units_in_brackets(first)
 
 
 def _passages(lines: Sequence[str]) -> Iterator[str]:
@@ -79,7 +86,7 @@ def _passages(lines: Sequence[str]) -> Iterator[str]:
 def _units_of(name: str, passages: Sequence[str]) -> Iterator[str]:
     words = re.findall(r"[^\W_]+", name)
     passages = [text for text in passages if words and words[0].lower() in text.lower()]
-    if not passages:
+    if not passages or "".join(words).isdigit():  # A number alone starts any list's entry.
         return
     # A short name is only itself in its own case: `T` is not `t`, and `A` starts many a sentence.
     spelt = r"[\W_]+".join(words) if len(name) > 3 else f"(?-i:{re.escape(name)})"

@@ -40,15 +40,21 @@ def listed_names(found: FoundTable, lines: list[str], width: int) -> list[str] |
         spaced = re.findall(r"\w\S*(?: [(\[][^)\]]*[)\]])?", lines[last.line - 1])
         if spaced and (last.indented or (TIME_NAME.search(spaced[0]) and len(spaced) == width)):
             options.append(spaced)
-    if last and last.filled == 1:  # Names between other signs than their cells.
-        parted = re.split(r" *[,;\t] *", lines[last.line - 1].strip())
-        options += [parted] if len(parted) == width and TIME_NAME.search(parted[0]) else []
+    if last:
+        options.append(names_between_other_signs(last, lines, width))
     for names in options:
         if len(names) == width and any(map(TIME_NAME.search, names)):
             return names
         if names and leading and len(leading) + len(names) == width:
             return [*leading, *names]
     return None
+
+
+def names_between_other_signs(row: Row, lines: list[str], width: int) -> list[str]:
+    """Returns a line's names, if they have another separator than the table's cells."""
+    parted = re.split(r" *[,;\t] *", lines[row.line - 1].lstrip("#% ").strip())
+    are_names = row.filled == 1 and len(parted) == width and TIME_NAME.search(parted[0])
+    return parted if are_names else []
 
 
 def _leading_names(row: Row) -> list[str]:

@@ -25,7 +25,7 @@ _NAMES = {
 }
 # A file that release 0.1.0 read as a wide table stays one.
 _MORE_NAMES = {
-    "channel": "|series|par[aá]metro|param[eè]tre",
+    "channel": "|series|species|pollutant|par[aá]metro|param[eè]tre",
     "value": "|valeur|valor|(mess)?wert|waarde",
     "unit": "|einheit|unité|unidad|eenheid",
 }

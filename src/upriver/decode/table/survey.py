@@ -58,6 +58,7 @@ from upriver.model.errors import InputError
 
 _JUDGED_LINES, _SIGNED_ROWS = 50, 10
 _CALENDAR = re.compile(r"(19|20)\d\d (0?[1-9]|1[0-2]) (0?[1-9]|[12]\d|3[01]) ")
+_STATISTIC = re.compile("avg|average|mean|min|max|sum|last", re.I)
 _OF_PLAIN_ROWS = b'0123456789.,:;+-/" \t\nTZNA'
 
 
@@ -100,6 +101,8 @@ class TableFormat(Decoder):
         """Returns each column's channel name and unit."""
         labels = plain_labels(header.joined or header.names, header.units)
         for label, group in zip(labels, header.groups, strict=False):
+            if _STATISTIC.fullmatch(label.key) and not label.unit:  # `max` under `Battery [mV]`
+                label.unit = plain_labels([group])[0].unit
             label.key = label.channel = f"{clean_name(group)} {label.key}".strip()
         return labels
 

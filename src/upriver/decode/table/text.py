@@ -163,7 +163,10 @@ class TextTable(TableFormat):
         layout = self._layout
         labels = make_unique(self.label(header))
         clock = [n for n, label in enumerate(labels) if label.key in layout.shape.clock.columns]
-        said = " ".join(cell for n in clock for cell in (header.names[n], *header.units[n : n + 1]))
+        names = header.names
+        if names == header.units:  # Its names stand above that row.
+            names = header.joined or names
+        said = " ".join(cell for n in clock for cell in (names[n], *header.units[n : n + 1]))
         zone = stated_zone(said) or layout.zone
         return Table(
             layout.shape, labels, self.settings, zone, abbreviated_zone(said), self.blank_is_missing

@@ -29,6 +29,7 @@ _NUMBERED_NAME = re.compile(r"(?=.*\d)(?=.*[^\W\d])(?![-+]?[\d.,]+ ?[^\s\d]+$)[^
 # of a board, a radio or a 1-Wire probe
 _ADDRESS = re.compile(r"(?=.*[-:a-f])((eui|28)-)?[\da-f]{2}([-:]?[\da-f]{2}){5,7}", re.I)
 _MOST_NOTES = 20
+_LONGEST_CAPTION = 3  # words
 _DIGITS = re.compile(r"[-+]?\d+([.,]\d+)?")
 _PLAIN_NUMBER = re.compile(r"-?\d{1,15}([.,]\d+)?", re.A)
 # A number with decimals that stands by itself, or any number before a unit.
@@ -126,11 +127,18 @@ def _form(row: Row) -> tuple[int, list[bool]]:
 
 def names_are_a_setting(found: FoundTable) -> bool:
     """Tells whether the supposed names are one of several lines such as `Mode:,Sum,Average`."""
-    if found.is_given or not found.names or any(map(TIME_NAME.search, found.names.cells)):
+    if found.is_given or not found.names:
         return False
-    neighbours = [*found.preamble[-1:], *found.below_names[:1]]
-    has_caption = found.names.cell(0).endswith(":")
-    return has_caption and any(row.cell(0).endswith(":") for row in neighbours)
+
+    def has_caption(row: Row) -> bool:
+        words = row.cells[: _LONGEST_CAPTION if found.is_spaced else 1]
+        return any(word.endswith(":") for word in words)
+
+    names, below = found.names, found.below_names[:1]
+    if any(map(TIME_NAME.search, names.cells)):  # as in `Time zone: local`, if more settings follow
+        has_value = has_caption(names) and not names.cells[-1].endswith(":")
+        return found.is_spaced and has_value and any(map(has_caption, below))
+    return has_caption(names) and any(map(has_caption, [*found.preamble[-1:], *below]))
 
 
 def is_list_of_settings(found: FoundTable, lines: Sequence[str]) -> bool:

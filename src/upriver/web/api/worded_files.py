@@ -18,7 +18,7 @@ from upriver.web.refusals import Refusal
 from upriver.web.wording import ChangeWording, EffectWording, sentence, word_change
 
 FileOutcome = Literal["question", "unread", "left out", "ready", "known"]
-FORMATS_OF_LOGS = (None, "csv", "json", "xlsx", "xls", "ods")
+FORMATS_OF_LOGS = (None, "csv", "json", "xlsx", "xls", "ods", "spreadsheetml")
 
 
 class AskingRoute(ExplainingRoute):

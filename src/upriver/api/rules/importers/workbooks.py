@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from upriver.decode.ods import OpenDocument
+from upriver.decode.spreadsheetml import XmlWorkbook
 from upriver.decode.xls import OldWorkbook
 from upriver.decode.xlsx import Workbook
 from upriver.model.descriptions import FormatSettings
@@ -20,7 +21,7 @@ def read_log(path: Path) -> str:
 
 def log_text(data: bytes) -> str:
     """Returns a file's text. A workbook has a line for each row, with its sheets end to end."""
-    for kind in (OldWorkbook, OpenDocument, Workbook):
+    for kind in (OldWorkbook, OpenDocument, Workbook, XmlWorkbook):
         if kind.recognises(data):
             book = kind({}, FormatSettings(), None)
             book.data += data
