@@ -3,7 +3,7 @@
 import io
 import warnings
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, time, timedelta
 from itertools import islice
@@ -40,7 +40,17 @@ class Workbook(Document):
                 )
             check_unpacked(sum(entry.file_size for entry in archive.infolist()), len(data))
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        return (Sheet(_rows(sheet), name=sheet.title) for sheet in book.worksheets)
+        padded = iter if self.settings.is_unchecked else _padded
+        return (Sheet(padded(_rows(sheet)), name=sheet.title) for sheet in book.worksheets)
+
+
+def _padded(rows: Iterable[list[str]]) -> Iterator[list[str]]:
+    """Restores the blank cells at the rows' ends, which a workbook need not store."""
+    width = 0
+    for row in rows:
+        if len(row) > width:
+            width = max([width, *(place for place, cell in enumerate(row, 1) if cell)])
+        yield row + [""] * (width - len(row)) if row and len(row) < width else row
 
 
 def _rows(sheet: Any) -> Iterator[list[str]]:

@@ -222,6 +222,7 @@ def _header(rows: list[Row], above: range, anchor: int, used: set[int]) -> int |
             sum(row.cell(n) == heading for n in used) <= 1,
             not any(re.fullmatch(DATA_TYPE, cell, re.I) for cell in row.cells[:JUDGED_CELLS]),
             bool(TIME_NAME.search(heading)),
+            row.filled > 1,
             not looks_like_units(row.cells),
             not looks_like_units([heading]),
             len({row.cell(n) for n in used} - {""}),

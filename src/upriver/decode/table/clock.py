@@ -15,8 +15,8 @@ from upriver.model import times
 
 Part = Literal[
     "stamp", "epoch", "serial", "since", "year", "month", "day", "day_of_year", "clock", "hhmm",
-    "hhmmss", "day_fraction", "hour", "minute", "second", "millisecond", "half", "zone",
-    "formatted", "dated_clock",
+    "hhmmss", "day_fraction", "hour", "minute", "second", "millisecond", "nanosecond", "half",
+    "zone", "formatted", "dated_clock",
 ]  # fmt: skip
 
 _WITH_YEAR = {"stamp", "epoch", "serial", "since", "year"}
@@ -30,6 +30,7 @@ _COUNTED: dict[str, tuple[int, int]] = {  # the length of one, and how many ther
     "minute": (times.MINUTE, 59),
     "second": (times.SECOND, 61),
     "millisecond": (10**6, 999),
+    "nanosecond": (1, 999_999_999),
 }
 _SERIAL_OF_1970 = 25569  # Spreadsheets count days from 1899-12-30.
 _SECONDS_IN = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}

@@ -30,6 +30,7 @@ from upriver.model.errors import InputError
 from upriver.model.wording import plural
 
 _PAUSE = 5  # times the step within a round
+_FEWEST_BANDS = 6
 _FRACTION = re.compile(r"[.,]0*[1-9]")
 
 
@@ -77,7 +78,7 @@ def refuse_doubtful_names(shape: Shape, sample: Sample, settings: FormatSettings
         return
     channels = [key for key in sample if shape.is_channel(key)]
     numeric = [key for key in channels if is_digits(re.sub(r" \(\d+\)$", "", key))]
-    numeric = [] if shape.crosstab else numeric
+    numeric = [] if shape.crosstab or _are_bands(numeric, shape) else numeric
     if 2 * len(numeric) > len(channels) and not settings.accepts("numeric_names"):
         raise InputError(
             f"the columns' names are numbers ({', '.join(numeric[:3])}), as in a row of data",
@@ -102,6 +103,15 @@ def refuse_doubtful_names(shape: Shape, sample: Sample, settings: FormatSettings
                 setting="time_column",
                 choices=[time],
             )
+
+
+def _are_bands(names: Sequence[str], shape: Shape) -> bool:
+    """Tells whether numbers beside a time's name grow by one factor, as sizes or octaves do."""
+    centres = [numbers.read_number(name, ".") or 0 for name in names]
+    if len(centres) < _FEWEST_BANDS or min(centres) <= 0 or centres[-1] < 3 * centres[0]:
+        return False
+    factors = [b / a for a, b in pairwise(centres)]
+    return max(factors) < 1.05 * min(factors) and bool(TIME_NAME.search(shape.clock.columns[0]))
 
 
 def refuse_scaling_twice(

@@ -19,7 +19,8 @@ WHITESPACE, WIDE_SPACE = " ", "  "  # separators: any spaces, or two and more
 # Quoted text, a unit in brackets, or a word with any such unit after it.
 _WORD = re.compile(r'"[^"]*"|[(\[][^()\[\]]*[)\]](?!\S)|\S+(?: [(\[][^)\]]*[)\]])?')
 _CROWDED = re.compile(  # unlike 1 234.5
-    r"-?[0-9.]+( (-[0-9]+|[0-9]{4,})(\.[0-9]+)?)+|-?[0-9]+\.[0-9]+( -?[0-9]+\.[0-9]+)+"
+    r"-?[0-9.]+( (-[0-9]+|[0-9]{4,})(\.[0-9]+)?)+|-?[0-9]+\.[0-9]+( -?[0-9]+\.[0-9]+)+|"
+    r"[0-9][-/.0-9]{6,7} 1[0-2]:[0-9]{2}[ap]"  # WeatherLink's date, and its widest times
 )
 
 CELLS_AT_ONCE = 2**20  # More are split in parts, to bound the memory.

@@ -53,6 +53,7 @@ from upriver.decode.table.split_decimals import (
     splits_decimals,
 )
 from upriver.decode.table.time_names import TIME_NAME, Sample
+from upriver.decode.table.unlikely_names import refuse_unlikely_names
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 
@@ -190,6 +191,8 @@ class TableFormat(Decoder):
             unexplained.refuse_garbled_text([*keys, *header.units], found.data, settings)
         if is_generic:  # A maker's format explains its lines.
             refuse_shifted_units(header, labels, shape)
+            if not (known.columns or cls.rows_are_objects):
+                refuse_unlikely_names(found, header, labels, shape, lines)
             unexplained.account_for_all(
                 found, labels, shape, table.sample, settings, of_objects=cls.rows_are_objects
             )

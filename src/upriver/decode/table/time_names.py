@@ -52,6 +52,7 @@ PART_NAMES: dict[Part, str] = {
     "minute": r"minut[eoa]?s?|minuut|mins?|mn|mi|mm|分|분",
     "second": r"seconds?|se[gk]und[eo]s?|secs?|ss|秒|time \(fract\. sec\)",
     "millisecond": r"ms|msec|millis(econds?)?",
+    "nanosecond": r"nanoseconds?|nsecs?",
 }
 SIX_DIGITS = re.compile("mmddyy(?!y)|ddmmyy(?!y)|(?<!y)yymmdd", re.I)
 _ZONE = re.compile(

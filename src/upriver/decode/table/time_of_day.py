@@ -66,7 +66,9 @@ def with_extras(table: SampledColumns, parts: dict[Part, str]) -> dict[Part, str
         whole_minutes = all(cell.count(":") == 1 for cell in table.columns[parts["clock"]])
         if not fraction and whole_minutes:
             table.take(parts, "second", 0, 61)
-        table.take(parts, "millisecond", 0, 999)
+        has_fraction = table.take(parts, "millisecond", 0, 999) or fraction
+        if not (has_fraction or any(re.search("[.,]", c) for c in table.columns[parts["clock"]])):
+            table.take(parts, "nanosecond", 0, 999_999_999)
     # Beside a time that states its own zone, a column of zones says where the station is.
     has_zone = any(
         stated_zone(key) or _OWN_ZONE.search(table.columns[key][0]) for key in parts.values()

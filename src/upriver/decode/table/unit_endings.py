@@ -67,7 +67,7 @@ _BY_QUANTITY = {
         "m/s": "m_?s|mps", "knots": "kn|kt",
     },
     r"dir|heading|bearing|course|angle|azimuth|pitch|roll|tilt|(?<![a-z])(lat|lon|wd)": {
-        "°": "deg(rees?|_?[tm])?|°",
+        "°": "deg(rees?(_north|_east)?|_?[tm])?|°",
     },
     r"^(?!.*(vel|speed)).*(flow|disch|caudal|d[ée]bit|abfluss|(?<![a-z])q_)|^cfs$": {
         "cfs": "cfs", "m³/s": "cms|cumecs?", "L/s": "l_?s|lps", "L/min": "lpm", "gpm": "gpm",
