@@ -91,4 +91,4 @@ def test_percent_of_something_in_each_cell(workspace, write):
     workspace.ingest(write(text), "d")
     assert column(workspace, "d", "rh") == [22, 23]
     units = dict(workspace.series().select("channel", "unit").rows())
-    assert units == {"Oxy/% air sat.": None, "rh": "% RH"}
+    assert units == {"Oxy/% air sat.": "% air sat.", "rh": "% RH"}
