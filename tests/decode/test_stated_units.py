@@ -37,6 +37,7 @@ def test_units_in_names():
         "wind_dir_deg": "°", "CO2_ppm_dry": "ppm", "Temp (Kelvin)": "Kelvin",
         "oxygen/% airsat.": "% airsat.", "TemperatureCAvg": "°C", "Rn_bq_m3": "Bq/m³",
         "BV (Volts)": "Volts", "Q (cumecs)": "cumecs", "Light (lum/sqft)": "lum/sqft",
+        "wind_avg_mi_h": "mph",
     }  # fmt: skip
     assert {name: unit_of(name) for name in stated} == stated
 

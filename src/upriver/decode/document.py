@@ -2,19 +2,22 @@
 
 import csv
 import io
+import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, takewhile
 from typing import ClassVar, NamedTuple
 
 from upriver.decode.decoder import HEAD_BYTES, Block, Content, Decoder, LayoutPart, Output, Rejects
 from upriver.decode.identities import SHEET
 from upriver.decode.table.find_clock import NO_TIME_COLUMN
+from upriver.decode.table.found import is_value
 from upriver.decode.table.locate import check_width
 from upriver.decode.table.profile import UNKNOWN, Profile
 from upriver.decode.table.text import TextTable
+from upriver.decode.table.time_names import TIME_NAME
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
@@ -25,6 +28,8 @@ LARGEST_UNPACKED = 2**30
 
 FREE_EXPANSION = _PIECE = 8 * 2**20
 
+_FEWEST_SETTINGS = 5
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d)?")
 _OF_COLUMNS = ("device_column", "channel_column")
 _NO_TABLE, _NO_SHEET = "the file holds no table", "the file has no sheet of that name"
 _AS_WRITTEN = {"encoding": "utf_8", "separator": "\t"}  # of the text that a sheet becomes
@@ -90,6 +95,8 @@ class Document(WholeFile):
                 data[:HEAD_BYTES], len(data) <= HEAD_BYTES, read, not self.may_outgrow
             )
             try:
+                if name:
+                    _refuse_remarks(content, settings)
                 layout = self.table.survey(content, settings, declared).layout or {}
             except InputError as error:
                 refusals.append(error)
@@ -161,6 +168,29 @@ class Document(WholeFile):
             if self.settings.is_unchecked:  # Its owner may have written rules that do the same.
                 declared = Profile(header_rows=declared.header_rows)
             yield table.getvalue(), Sheet((), declared, sheet.name)
+
+
+def _refuse_remarks(sheet: Content, settings: FormatSettings) -> None:
+    """Raises if a sheet lists settings and then, with no heading, remarks at times of day."""
+    is_given = settings.time_column or settings.columns or settings.header_rows
+    if is_given or settings.is_unchecked or not sheet.fits_in_head:
+        return
+    lines = (line.rstrip("\t") for line in sheet.head.decode().split("\n"))
+    rows = [line.partition("\t")[::2] for line in lines if line]
+    labels = [*takewhile(lambda cell: cell[:1].isalpha(), (label for label, _ in rows))]
+    remarks = rows[len(labels) :]
+    if len(labels) < _FEWEST_SETTINGS or not remarks or any(map(TIME_NAME.search, labels[-3:])):
+        return
+    if all(
+        _TIME_OF_DAY.fullmatch(time) and not any(map(is_value, words.split("\t")))
+        for time, words in remarks
+    ):
+        raise InputError(
+            "the sheet holds only settings and remarks",
+            code=NO_TIME_COLUMN,
+            advice="if it is a table, name its columns with {columns}",
+            setting="columns",
+        )
 
 
 def _spell_alike(block: Block, spellings: dict[str, str]) -> None:

@@ -20,7 +20,7 @@ _PLAIN = {
     "ppm": "ppmv?", "ppb": "ppbv?", "NTU": "ntu", "FNU": "fnu", "FTU": "ftu", "RFU": "rfu",
     "QSU": "qsu", "h": "(?<=_)hrs", "lux": "lux|(?<=_)lx", "Torr": "torr", "Ω": "ohms?",
     "dBm": "dbm", "dBA": "dba",
-    "mph": "mph", "km/h": f"kph|km{_PER}hr?", "knots": "knots|kts",
+    "mph": "mph|mi(_per_|[_/])hr?", "km/h": f"kph|km{_PER}hr?", "knots": "knots|kts",
     "m/s": "m(_per_|/)s(ec)?|m_?s-1", "cm/s": "cm(_per_|[_/])s", "ft/s": "ft(_per_|[_/])s",
     "mm/h": "mm(_per_|[_/])(hr?|hour)", "mm/d": "mm(_per_|[_/])d(ay)?",
     "m³/s": f"m[3³]{_PER}s(ec)?", "m³/h": f"m[3³]{_PER}hr?", "m³/m³": "m[3³][_/]?m-?[3³]",
