@@ -46,8 +46,10 @@ def _is_notes(path: Path, name: str) -> bool:
         lines = [line for line in decode_text(data).splitlines() if line.strip()]
     except InputError:
         return False
-    if not lines or formats.detect(data, name) != "csv":
-        return False
+    return bool(lines) and _reads_as_prose(lines, name) and formats.detect(data, name) == "csv"
+
+
+def _reads_as_prose(lines: list[str], name: str) -> bool:
     if _NAMED_AS_NOTES.search(name):
         return 2 * sum(map(_is_mostly_digits, lines)) < len(lines)
     # Under another name, a line that could hold a time makes it a file to read or to ask about.
